@@ -1,0 +1,26 @@
+"""What both command lines share: errors become one line and an exit status."""
+
+from typing import Any
+
+import click
+
+from .errors import DutypointError, InputError
+
+
+class ReportingGroup(click.Group):
+    """A command group that reports the errors users can act on without a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DutypointError as error:
+            message, status = str(error), error.exit_status
+        except click.UsageError as error:
+            message, status = error.format_message(), InputError.exit_status
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has left
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            message, status = f"{where}{error.strerror or error}", InputError.exit_status
+        click.echo(f"Error: {message}", err=True)
+        ctx.exit(status)

@@ -1,0 +1,1 @@
+"""Turns a model into ONNX, a C library or a firmware image."""

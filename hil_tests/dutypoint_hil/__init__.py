@@ -1,0 +1,1 @@
+"""Rigs and scenarios that prove a device decides as the host does."""
