@@ -1,0 +1,45 @@
+/* Whether one output's residuals amount to a fault, and since when.
+ *
+ * Three kinds of test can raise the alarm: a run of band crossings (large faults, at once), running
+ * means of three lengths (small lasting faults), and a running mean of the scatter (cavitation). */
+#ifndef DPT_ALARM_H
+#define DPT_ALARM_H
+
+#include "dpt_model.h"
+
+/* The share of each sample in the running means. Each trend is DPT_TREND_STEP times slower. */
+#define DPT_TREND_RATE 0.2f
+#define DPT_TREND_STEP 0.125f
+#define DPT_ROUGHNESS_RATE 0.03125f
+
+typedef struct {
+    float trends[DPT_TRENDS];
+    float roughness; /* above the usual */
+    float level;     /* the residual while the alarm stands */
+    uint32_t trend_ages[DPT_TRENDS]; /* samples since each test was last at rest */
+    uint32_t roughness_age;
+    uint32_t crossings; /* in a row */
+    uint32_t age;       /* samples since the onset, or since suspicion began; 0 when at rest */
+    uint32_t quiet;     /* judged samples since a test last held */
+    uint32_t unsure;    /* samples in a row that could not be judged */
+    uint8_t relapses;   /* each one doubles the off-delay */
+    bool cleared;       /* an alarm has ended before */
+    bool active;
+} dpt_alarm_t;
+
+/* Takes a residual that can be judged. `margin` is the model's own error at this point; it does not
+ * average out, so it adds to every limit. */
+DPT_API void dpt_alarm_step(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *alarm, float residual,
+                            float margin);
+
+/* Takes a residual where the model is unsure. Only a run far beyond `margin` raises the alarm, and
+ * nothing clears it. Returns whether the output should be reported as faulty all the same. */
+DPT_API bool dpt_alarm_step_unsure(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *alarm,
+                                   float residual, float margin);
+
+/* Lets `samples` go by without a residual. */
+DPT_API void dpt_alarm_wait(dpt_alarm_t *alarm, uint32_t samples);
+
+DPT_API void dpt_alarm_reset(dpt_alarm_t *alarm);
+
+#endif

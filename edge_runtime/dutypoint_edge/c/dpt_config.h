@@ -1,0 +1,59 @@
+/* Sizes and porting. This is the only header that a build needs to adapt.
+ *
+ * With DPT_EXACT_SIZES defined, each DPT_MAX_ value is the model's own count and the compiler
+ * specialises the code. Without it they are capacities, and counts are read from the model. */
+#ifndef DPT_CONFIG_H
+#define DPT_CONFIG_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef DPT_MAX_INPUTS
+#define DPT_MAX_INPUTS 32u
+#endif
+#ifndef DPT_MAX_OUTPUTS
+#define DPT_MAX_OUTPUTS 32u
+#endif
+#ifndef DPT_MAX_SIGNALS /* inputs, outputs, and a signal that only tells running from stopped */
+#define DPT_MAX_SIGNALS (DPT_MAX_INPUTS + DPT_MAX_OUTPUTS + 1u)
+#endif
+#ifndef DPT_MAX_FILTERS
+#define DPT_MAX_FILTERS 192u
+#endif
+#ifndef DPT_MAX_FEATURES /* of one network */
+#define DPT_MAX_FEATURES 40u
+#endif
+#ifndef DPT_MAX_UNITS /* of one network */
+#define DPT_MAX_UNITS 16u
+#endif
+#ifndef DPT_MAX_PARAMETERS /* of one network */
+#define DPT_MAX_PARAMETERS 256u
+#endif
+
+#ifdef DPT_EXACT_SIZES
+#define DPT_COUNT(exact, stored) (exact)
+#else
+#define DPT_COUNT(exact, stored) (stored)
+#endif
+#define DPT_INPUTS(model) DPT_COUNT(DPT_MAX_INPUTS, (model)->header->input_count)
+#define DPT_OUTPUTS(model) DPT_COUNT(DPT_MAX_OUTPUTS, (model)->header->output_count)
+#define DPT_SIGNALS(model) DPT_COUNT(DPT_MAX_SIGNALS, (model)->header->signal_count)
+#define DPT_FILTERS(model) DPT_COUNT(DPT_MAX_FILTERS, (model)->header->filter_count)
+
+/* An array length that is never zero, which C forbids. */
+#define DPT_ROOM(count) (((count) > 0u) ? (count) : 1u)
+
+/* Where constant tables live. AVR copies plain const data into its scarce RAM. */
+#if defined(__AVR__) && !defined(__cplusplus)
+#define DPT_ROM __flash
+#else
+#define DPT_ROM
+#endif
+
+/* Linkage of every function. A build that puts the runtime in one file may define it `static`. */
+#ifndef DPT_API
+#define DPT_API
+#endif
+
+#endif

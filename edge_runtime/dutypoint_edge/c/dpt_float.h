@@ -1,0 +1,69 @@
+/* The little floating-point help that the runtime needs, without libm. */
+#ifndef DPT_FLOAT_H
+#define DPT_FLOAT_H
+
+#include "dpt_config.h"
+
+typedef union {
+    float value;
+    uint32_t bits;
+} dpt_float_bits_t;
+
+static inline uint32_t dpt_bits(float value)
+{
+    dpt_float_bits_t both;
+    both.value = value;
+    return both.bits;
+}
+
+static inline float dpt_from_bits(uint32_t bits)
+{
+    dpt_float_bits_t both;
+    both.bits = bits;
+    return both.value;
+}
+
+/* Reads the exponent through memory, because -ffast-math lets a compiler assume that a float in a
+ * register is finite and delete the test. */
+static inline bool dpt_is_finite(float value)
+{
+    volatile dpt_float_bits_t both;
+    both.value = value;
+    return (both.bits & 0x7F800000u) != 0x7F800000u;
+}
+
+static inline float dpt_abs(float value)
+{
+    return dpt_from_bits(dpt_bits(value) & 0x7FFFFFFFu);
+}
+
+static inline float dpt_max(float a, float b)
+{
+    return (a > b) ? a : b;
+}
+
+static inline float dpt_min(float a, float b)
+{
+    return (a < b) ? a : b;
+}
+
+static inline float dpt_clamp(float value, float low, float high)
+{
+    return dpt_min(dpt_max(value, low), high);
+}
+
+/* One step of a first-order filter. A difference too small to matter ends the approach, so that
+ * the state never decays into denormals, which are slow on some cores and flushed on others. */
+static inline float dpt_follow(float state, float target, float rate)
+{
+    const float gap = target - state;
+    return ((dpt_bits(gap) & 0x7F800000u) < 0x20000000u) ? target : (state + (rate * gap));
+}
+
+/* Counts up, and stays at the top where a plain counter would wrap. */
+static inline uint32_t dpt_count_up(uint32_t count, uint32_t by)
+{
+    return (count > (UINT32_MAX - by)) ? UINT32_MAX : (count + by);
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* The monitor: one call for each sample, one verdict back.
+ *
+ * It uses no heap, globals, stdio, double or libm, and every loop is bounded by the model's sizes.
+ * Several monitors can share a model. Build with -ffp-contract=off to decide as the host does. */
+#ifndef DPT_MONITOR_H
+#define DPT_MONITOR_H
+
+#include "dpt_model.h"
+#include "dpt_state.h"
+#include "dpt_verdict.h"
+
+/* Forgets everything, a standing alarm too. Call it before the first step. */
+DPT_API void dpt_reset(const dpt_model_t *model, dpt_state_t *state);
+
+/* Judges one sample. `readings` holds each signal in its own units, in the model's order; pass NaN
+ * for one that is missing or stale. Call it once every period. */
+DPT_API void dpt_step(const dpt_model_t *model, dpt_state_t *state, const float *readings,
+                      dpt_verdict_t *verdict);
+
+/* Tells the monitor that `periods` went by without a step. */
+DPT_API void dpt_skip(const dpt_model_t *model, dpt_state_t *state, uint32_t periods);
+
+#endif

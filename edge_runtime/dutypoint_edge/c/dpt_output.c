@@ -1,0 +1,148 @@
+#include "dpt_output.h"
+
+#include "dpt_float.h"
+
+/* Where the model is unsure, its error may be this many times what P and the doubt suggest. */
+#define DPT_FAR 2.0f
+
+DPT_API void dpt_output_reset(const DPT_ROM dpt_limits_t *limits, dpt_output_state_t *state)
+{
+    dpt_alarm_reset(&state->alarm);
+    state->last_expected = 0.0f;
+    state->swing = 0.0f;
+    state->doubt = limits->reset_doubt;
+    state->doubt_why = (uint8_t)DPT_SETTLING;
+    state->predicted = false;
+}
+
+DPT_API void dpt_output_miss(const DPT_ROM dpt_limits_t *limits, dpt_output_state_t *state,
+                             uint32_t periods)
+{
+    const float doubt =
+        dpt_min(state->doubt + ((float)periods * limits->gap_doubt), limits->reset_doubt);
+    if (doubt > state->doubt) {
+        state->doubt = doubt;
+        state->doubt_why = (uint8_t)DPT_SETTLING;
+    }
+}
+
+/* Outside the known region the output may have gone as far as the inputs can take it. */
+static void dpt_output_doubt(const dpt_model_t *model, dpt_output_state_t *state, uint32_t output,
+                             const dpt_sample_t *sample)
+{
+    state->doubt = dpt_follow(state->doubt, 0.0f, model->limits[output].doubt_rate);
+    if (sample->outside) {
+        float doubt = 0.0f;
+        for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
+            doubt += model->reach[(output * DPT_INPUTS(model)) + i] * sample->excess[i];
+        }
+        if (doubt > state->doubt) {
+            state->doubt = doubt;
+            state->doubt_why = (uint8_t)DPT_UNFAMILIAR;
+        }
+    }
+}
+
+static float dpt_output_weight(const DPT_ROM dpt_limits_t *limits, dpt_output_state_t *state,
+                               float expected)
+{
+    if (state->predicted) {
+        state->swing =
+            dpt_follow(state->swing, dpt_abs(expected - state->last_expected), DPT_SWING_RATE);
+    }
+    state->last_expected = expected;
+    state->predicted = true;
+    return 1.0f / (1.0f + (limits->swing_gain * state->swing));
+}
+
+/* DPT_HEALTHY where the output can be judged, or else the reason why not. */
+static dpt_status_t dpt_output_sureness(const dpt_model_t *model, const dpt_state_t *state,
+                                        uint32_t output, const dpt_sample_t *sample, float spread)
+{
+    const dpt_output_state_t *own = &state->outputs[output];
+    const DPT_ROM dpt_limits_t *limits = &model->limits[output];
+    const bool doubtful = own->doubt > model->networks[output].gamma;
+    dpt_status_t status = DPT_HEALTHY;
+    if (state->settling > 0u) {
+        status = DPT_SETTLING;
+    } else if (sample->outside || (spread > limits->known_spread)) {
+        status = DPT_UNFAMILIAR;
+    } else if (doubtful) {
+        status = (dpt_status_t)own->doubt_why;
+    } else {
+        /* sure */
+    }
+    return status;
+}
+
+static dpt_status_t dpt_output_judge(const dpt_model_t *model, dpt_state_t *state, uint32_t output,
+                                     const dpt_sample_t *sample, dpt_evidence_t *evidence)
+{
+    dpt_output_state_t *own = &state->outputs[output];
+    const DPT_ROM dpt_limits_t *limits = &model->limits[output];
+    const float residual = evidence->residual * evidence->weight;
+    float margin = evidence->prediction.spread + own->doubt;
+    dpt_status_t status =
+        dpt_output_sureness(model, state, output, sample, evidence->prediction.spread);
+    bool faulty;
+    if (status == DPT_HEALTHY) {
+        dpt_alarm_step(limits, &own->alarm, residual, margin);
+        faulty = own->alarm.active;
+        evidence->judged = true;
+    } else {
+        margin = (DPT_FAR * margin) + (state->starting ? limits->start_error : 0.0f);
+        faulty = dpt_alarm_step_unsure(limits, &own->alarm, residual, margin);
+        evidence->judged = own->alarm.crossings > 0u;
+    }
+    return faulty ? DPT_FAULT : status;
+}
+
+DPT_API void dpt_output_step(const dpt_model_t *model, dpt_state_t *state, uint32_t output,
+                             const dpt_sample_t *sample, float reading, dpt_evidence_t *evidence,
+                             dpt_output_verdict_t *verdict)
+{
+    const uint32_t index = DPT_INPUTS(model) + output;
+    const DPT_ROM dpt_signal_t *signal = &model->signals[index];
+    const DPT_ROM dpt_network_t *network = &model->networks[output];
+    const DPT_ROM dpt_limits_t *limits = &model->limits[output];
+    dpt_output_state_t *own = &state->outputs[output];
+    const dpt_reading_t quality =
+        dpt_signal_step(signal, &state->signals[index], reading, sample->running);
+    const bool unfed = (sample->bad_inputs & network->input_mask) != 0u;
+    dpt_status_t status;
+
+    dpt_kernel_evaluate(model, output, state->features, &evidence->prediction);
+    const float expected =
+        dpt_clamp(evidence->prediction.value, network->rail_low, network->rail_high);
+    const float half_band = (evidence->prediction.spread + network->gamma) * signal->scale;
+    verdict->expected = signal->centre + (expected * signal->scale);
+    verdict->low = verdict->expected - half_band;
+    verdict->high = verdict->expected + half_band;
+
+    evidence->judged = false;
+    evidence->weight = dpt_output_weight(limits, own, expected);
+    if (unfed) {
+        dpt_output_miss(limits, own, 1u);
+    } else {
+        dpt_output_doubt(model, own, output, sample);
+    }
+
+    if (!sample->running || sample->blind || unfed || (quality != DPT_READING_GOOD) ||
+        !dpt_is_finite(half_band + evidence->prediction.value)) {
+        /* An alarm that began after a reading froze was about the reading, not the machine. */
+        uint32_t frozen_for = unfed ? sample->frozen_for : 0u;
+        if (quality == DPT_READING_FROZEN) {
+            frozen_for = state->signals[index].repeats;
+        }
+        if ((frozen_for > 0u) && (own->alarm.age <= frozen_for)) {
+            dpt_alarm_reset(&own->alarm);
+        }
+        dpt_alarm_wait(&own->alarm, 1u);
+        status = sample->running ? DPT_BAD_SIGNAL : DPT_STOPPED;
+    } else {
+        evidence->reading = (reading - signal->centre) * signal->inverse_scale;
+        evidence->residual = evidence->reading - expected;
+        status = dpt_output_judge(model, state, output, sample, evidence);
+    }
+    verdict->status = (uint32_t)status;
+}

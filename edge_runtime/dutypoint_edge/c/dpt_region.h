@@ -1,0 +1,13 @@
+/* Whether an input stands and moves as it did in the healthy log. */
+#ifndef DPT_REGION_H
+#define DPT_REGION_H
+
+#include "dpt_model.h"
+
+/* The share of each sample in an input's recent mean, from which its move is measured. */
+#define DPT_MOVE_RATE 0.25f
+
+/* How far outside the known region a scaled input is; 0 inside. */
+DPT_API float dpt_region_excess(const DPT_ROM dpt_region_t *region, float value, float move);
+
+#endif

@@ -1,0 +1,58 @@
+"""The C monitor, called from Python."""
+
+from collections.abc import Mapping, Sequence
+from math import nan
+from typing import Any
+
+from ._native import ffi, lib
+from .errors import InputError
+from .image import image_hash, open_image, pack_image
+from .model import Model
+from .verdict import Verdict, verdict_bytes
+
+
+class Monitor:
+    """Watches one machine: call `step` once every period."""
+
+    def __init__(self, model: Model) -> None:
+        image = pack_image(model)
+        self.model = model
+        self.hash = image_hash(image)
+        self._image = open_image(image)
+        self._model = self._image.model
+        self._names, self._outputs, self._causes = model.names, model.outputs, model.causes
+        self._state = ffi.new("dpt_state_t *")
+        self._verdict = ffi.new("dpt_verdict_t *")
+        self._raw = ffi.buffer(self._verdict, verdict_bytes(len(model.outputs)))
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everything, a standing alarm too."""
+        lib.dpt_reset(self._model, self._state)
+
+    def step(self, readings: Mapping[str, float] | Sequence[float]) -> Verdict:
+        """Judge one sample, by name or in the order of `model.names`. NaN is a missing reading."""
+        if not isinstance(readings, list | tuple):
+            by_name = isinstance(readings, Mapping)
+            readings = [readings.get(n, nan) for n in self._names] if by_name else list(readings)  # type: ignore[union-attr,arg-type]
+        if len(readings) != len(self._names):
+            raise InputError(f"Give one reading for each of {', '.join(self._names)}.")
+        lib.dpt_step(self._model, self._state, readings, self._verdict)
+        return Verdict(self._raw[:], self._outputs, self._causes)
+
+    def skip(self, periods: int) -> None:
+        """Say that `periods` went by without a step."""
+        lib.dpt_skip(self._model, self._state, min(periods, 2**32 - 1))
+
+    def replay(self, readings: Any, missed: Any) -> bytearray:
+        """Judge many samples, and return their raw verdicts one after another.
+
+        The arguments are buffers: float32 [samples, signals], and uint32 periods skipped before each.
+        """
+        values, gaps = ffi.from_buffer("float[]", readings), ffi.from_buffer("uint32_t[]", missed)
+        if len(values) != len(gaps) * len(self._names):
+            raise ValueError("readings and missed do not describe the same samples")
+        verdicts = bytearray(len(gaps) * len(self._raw))
+        into = ffi.from_buffer("uint8_t[]", verdicts)
+        lib.dpt_replay(self._model, self._state, values, gaps, len(gaps), into)
+        return verdicts

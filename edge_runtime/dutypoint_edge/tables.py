@@ -1,0 +1,72 @@
+"""A model as the tables of `dpt_model_t`. Images and generated C are both made from these."""
+
+from typing import Any
+
+from ._native import ffi, lib
+from .model import Model, Network, Region
+
+Tables = dict[str, list[Any]]
+"""For each field of `dpt_model_t`, its rows: numbers, or dicts with a C record's fields."""
+
+
+def model_tables(model: Model) -> Tables:
+    """Every table. The header's size, checksum and hash are left for `pack_image`."""
+    feature_lists: list[int] = []
+    weights: list[float] = []
+    networks = []
+    for network in model.networks:
+        networks.append(_network(model, network, len(feature_lists), len(weights)))
+        feature_lists += network.features
+        weights += network.weights + network.factor
+    gate = _record("dpt_gate_t", model.gate) if model.gate else {"signal": lib.DPT_NO_GATE}
+    header = {
+        "magic": lib.DPT_IMAGE_MAGIC,
+        "version": lib.DPT_IMAGE_VERSION,
+        "input_count": len(model.inputs),
+        "output_count": len(model.outputs),
+        "signal_count": len(model.signals),
+        "filter_count": len(model.filters),
+        "feature_list_count": len(feature_lists),
+        "weight_count": len(weights),
+        "period_s": model.period or 0.0,
+        "gate": gate,
+    }
+    return {
+        "header": [header],
+        "signals": [_record("dpt_signal_t", s, inverse_scale=1 / s.scale) for s in model.signals],
+        "regions": [_region(region) for region in model.regions],
+        "filters": [_record("dpt_filter_t", each) for each in model.filters],
+        "networks": networks,
+        "limits": [_record("dpt_limits_t", limits) for limits in model.limits],
+        "reach": [reach for limits in model.limits for reach in limits.reach],
+        "feature_lists": feature_lists,
+        "weights": weights,
+    }
+
+
+def _record(c_type: str, source: object, **computed: object) -> dict[str, Any]:
+    """The C record's fields, from `computed` or else from the attribute of the same name."""
+    return {
+        name: computed[name] if name in computed else getattr(source, name)
+        for name, _ in ffi.typeof(c_type).fields
+    }
+
+
+def _region(region: Region) -> dict[str, Any]:
+    return _record(
+        "dpt_region_t",
+        region,
+        cells_per_value=lib.DPT_MOVE_CELLS / (region.high - region.low),
+        cells_per_move=lib.DPT_MOVE_CELLS / (region.move_high - region.move_low),
+    )
+
+
+def _network(model: Model, network: Network, features_at: int, weights_at: int) -> dict[str, Any]:
+    return _record(
+        "dpt_network_t",
+        network,
+        feature_count=len(network.features),
+        features_at=features_at,
+        weights_at=weights_at,
+        input_mask=sum({1 << model.input_of(feature) for feature in network.features}),
+    )
