@@ -1,0 +1,16 @@
+"""The simulated machines, by name."""
+
+from dutypoint_edge.errors import InputError
+
+from .machine import Machine
+from .screw_pump import SCREW_PUMP
+from .two_tank import TWO_TANK
+
+PLANTS = {machine.name: machine for machine in (SCREW_PUMP, TWO_TANK)}
+
+
+def describe(plant: str) -> Machine:
+    """A plant's signals, limits, noise, duties and faults."""
+    if plant not in PLANTS:
+        raise InputError(f"There is no simulated plant {plant!r}. Use {', '.join(PLANTS)}.")
+    return PLANTS[plant]
