@@ -2,11 +2,13 @@
 
 from dutypoint_edge.errors import InputError
 
+from .centrifugal_pump import CENTRIFUGAL_PUMP
 from .machine import Machine
 from .screw_pump import SCREW_PUMP
 from .two_tank import TWO_TANK
+from .valve import VALVE
 
-PLANTS = {machine.name: machine for machine in (SCREW_PUMP, TWO_TANK)}
+PLANTS = {machine.name: machine for machine in (SCREW_PUMP, TWO_TANK, CENTRIFUGAL_PUMP, VALVE)}
 
 
 def describe(plant: str) -> Machine:
