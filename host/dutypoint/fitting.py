@@ -1,0 +1,100 @@
+"""`fit`: from healthy logs to a model."""
+
+from collections.abc import Sequence
+
+from dutypoint_edge._native import lib
+from dutypoint_edge.errors import InputError
+from dutypoint_edge.model import Gate, Model
+
+from .learning.learn import MOST_PARAMETERS, Brief, Progress, learn, quietly
+from .learning.recording import Recording
+from .logs import Log, LogSource, ReadOptions, align, as_log, leave_out
+from .logs.options import AS_FOUND
+from .settings import alarms_per_second, running_condition
+
+MOST_LOGS = 1000
+
+
+def fit(
+    logs: LogSource | Sequence[LogSource],
+    *,
+    outputs: Sequence[str],
+    inputs: Sequence[str] = (),
+    false_alarms: str = "1/month",
+    running: str | None = None,
+    exclude: Sequence[str] = (),
+    most_parameters: int = MOST_PARAMETERS,
+    seed: int = 0,
+    options: ReadOptions = AS_FOUND,
+    progress: Progress = quietly,
+) -> Model:
+    """Learn how a healthy machine's outputs follow its inputs.
+
+    Args:
+        logs: A path, DataFrame or mapping of arrays, or a list of them: separate stretches of time.
+        outputs: The signals to watch.
+        inputs: The signals that set the duty. A fixed-speed pump may have none.
+        false_alarms: The budget, such as "1/month". A log without time counts as one row a second.
+        running: When the machine runs, such as "speed > 100".
+        exclude: Periods to leave out, each "START..END".
+        most_parameters: The largest network that one output may grow.
+        seed: The same logs and seed give the same model.
+    """
+    inputs, outputs = _names(inputs), _names(outputs)
+    names = [*inputs, *outputs]
+    _check_names(inputs, outputs)
+    if not 1 <= most_parameters <= lib.DPT_MAX_PARAMETERS:
+        raise InputError(f"A network has 1 to {lib.DPT_MAX_PARAMETERS} parameters.")
+    budget = alarms_per_second(false_alarms)
+    gate = None
+    if running:
+        name, low, high = running_condition(running)
+        folded = [each.casefold() for each in names]
+        if name.casefold() not in folded:
+            names.append(name)
+        index = [*folded, name.casefold()].index(name.casefold())
+        gate = Gate(running.strip(), index, low, high, start_samples=0)
+
+    progress("Reading the log")
+    read = [leave_out(log, exclude) for log in read_logs(logs, names, options)]
+    period = max((log.period for log in read if log.period), default=None)
+    units = tuple(read[0].units.get(name, "") for name in names)
+    counts = len(inputs), len(outputs)
+    brief = Brief(tuple(names), units, *counts, period, gate, budget, most_parameters, seed)
+    return learn(recording_of(read, period), brief, progress)
+
+
+def read_logs(
+    logs: LogSource | Sequence[LogSource], names: Sequence[str], options: ReadOptions
+) -> list[Log]:
+    """Read one log or several."""
+    sources = list(logs) if isinstance(logs, list | tuple) else [logs]
+    if not 1 <= len(sources) <= MOST_LOGS:
+        raise InputError(f"Give 1 to {MOST_LOGS} logs, not {len(sources)}.")
+    return [as_log(source, names, options) for source in sources]
+
+
+def recording_of(logs: Sequence[Log], period: float | None) -> Recording:
+    """The logs at one pace, end to end."""
+    aligned = [align(log, period) for log in logs if len(log)]
+    if not aligned:
+        raise InputError("The log is too short: no rows are left. Leave out less of it.")
+    return Recording.join([Recording.of(each.values, each.missed) for each in aligned])
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _check_names(inputs: list[str], outputs: list[str]) -> None:
+    if not outputs:
+        raise InputError("No output is named. Name the signals to watch with --outputs.")
+    if len(inputs) > lib.DPT_MAX_INPUTS or len(outputs) > lib.DPT_MAX_OUTPUTS:
+        raise InputError(
+            f"A model has at most {lib.DPT_MAX_INPUTS} inputs and {lib.DPT_MAX_OUTPUTS} outputs. "
+            "Split the signals between several models."
+        )
+    names = inputs + outputs
+    for index, name in enumerate(names):
+        if name in names[:index]:
+            raise InputError(f"{name} is named twice. A signal is one input or one output.")

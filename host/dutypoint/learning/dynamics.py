@@ -1,0 +1,107 @@
+"""Filtered copies of the inputs, computed as the C monitor computes them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import lfilter
+
+from dutypoint_edge._native import lib
+from dutypoint_edge.model import Filter, Model
+
+from .arrays import Floats, Rows, since
+from .recording import Recording
+
+SHORTEST, LONGEST, RATIO = 0.3, 1000.0, 1.6  # time constants on offer, in samples
+SHORT_GAP: int = lib.DPT_SHORT_GAP
+
+
+class Feature(NamedTuple):
+    """An input after first-order filters with these rates, one after another."""
+
+    input: int
+    rates: tuple[float, ...] = ()
+
+    @property
+    def time_constants(self) -> tuple[float, ...]:
+        """In samples."""
+        return tuple(-1 / float(np.log1p(-rate)) for rate in self.rates)
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Scaled inputs at every period, held through short gaps and bad readings.
+
+    `slots` is each sample's place on it, and `ages` the periods since the filters last started.
+    """
+
+    inputs: Floats
+    slots: Rows
+    ages: Rows
+
+    @classmethod
+    def of(cls, recording: Recording, inputs: Floats) -> "Timeline":
+        """`inputs` has one row for each input, and NaN where a reading is bad."""
+        restarts = recording.missed > SHORT_GAP
+        restarts[0] = True
+        slots = np.cumsum(np.where(restarts, 1, recording.missed.astype(np.intp) + 1)) - 1
+        held = np.full((len(inputs), slots[-1] + 1), np.nan)
+        held[:, slots] = inputs
+        for row in held:
+            good = ~np.isnan(row)
+            row[: good.argmax()] = row[good.argmax()]
+            row[:] = row[np.arange(len(row)) - since(good)]
+        starts = np.zeros(held.shape[1], bool)
+        starts[slots[restarts]] = True
+        return cls(held, slots, since(starts))
+
+    def values(self, feature: Feature) -> Floats:
+        """The feature at each sample."""
+        series = self.inputs[feature.input]
+        for rate in feature.rates:
+            series = self._filtered(series, rate)
+        return series[self.slots]
+
+    def _filtered(self, source: Floats, rate: float) -> Floats:
+        """One pass over all; then the jump at each restart is added, dying away."""
+        series = running_mean(source, rate)
+        young = np.flatnonzero(self.ages < 20 / rate)
+        start = young - self.ages[young]
+        series[young] += (source[start] - series[start]) * (1 - rate) ** self.ages[young]
+        return series
+
+
+def running_mean(series: Floats, rate: float) -> Floats:
+    return np.asarray(lfilter([rate], [1, rate - 1], series))
+
+
+def candidate_features(input_count: int, samples: int) -> list[Feature]:
+    """Each input, and its single and double lags up to what a log of this length can show."""
+    count = int(np.log(min(LONGEST, samples / 10) / SHORTEST) / np.log(RATIO)) + 1
+    rates = [float(np.float32(-np.expm1(-1 / (SHORTEST * RATIO**k)))) for k in range(count)]
+    chains = [(), *((rate,) for rate in rates), *((rate, rate) for rate in rates)]
+    return [Feature(index, chain) for index in range(input_count) for chain in chains]
+
+
+def filter_table(
+    input_count: int, features: list[Feature]
+) -> tuple[tuple[Filter, ...], dict[Feature, int]]:
+    """The filters that make these features, each once, and every feature's index."""
+    index = {Feature(i): i for i in range(input_count)}
+    filters = []
+    for feature in features:
+        for depth, rate in enumerate(feature.rates):
+            link = Feature(feature.input, feature.rates[: depth + 1])
+            if link not in index:
+                source = index[Feature(feature.input, feature.rates[:depth])]
+                filters.append(Filter(source, feature.input, rate))
+                index[link] = len(index)
+    return tuple(filters), index
+
+
+def model_features(model: Model) -> list[Feature]:
+    """The inverse of `filter_table`: what each of a model's features is."""
+    features = [Feature(i) for i in range(len(model.inputs))]
+    for each in model.filters:
+        features.append(Feature(each.input, (*features[each.source].rates, each.rate)))
+    return features

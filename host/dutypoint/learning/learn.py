@@ -1,0 +1,141 @@
+"""The whole of learning: from a recording to a calibrated model."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from dutypoint_edge.model import Gate, Model
+
+from .calibration import calibrate
+from .dynamics import Feature, candidate_features, filter_table, model_features
+from .limits import sureness_limits
+from .network import Net
+from .output import GROWTH_ROWS, Learned, Offer, learn_output
+from .recording import Recording
+from .survey import Survey, survey
+
+HEALTHY_LOG = "healthy.npy"
+MOST_PARAMETERS = 100
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What to learn. `names` and `units` are in the order of the recording's columns."""
+
+    names: tuple[str, ...]
+    units: tuple[str, ...]
+    input_count: int
+    output_count: int
+    period: float | None
+    gate: Gate | None
+    alarms_per_second: float
+    most_parameters: int = MOST_PARAMETERS
+    seed: int = 0
+
+    @classmethod
+    def of(cls, model: Model) -> "Brief":
+        """The brief from which a model was learned."""
+        units = tuple(signal.unit for signal in model.signals)
+        counts = len(model.inputs), len(model.outputs)
+        return cls(model.names, units, *counts, model.period, model.gate, **model.facts["brief"])
+
+
+def quietly(_: str) -> None:
+    """The progress report that tells no one."""
+
+
+def kept_recording(model: Model) -> Recording:
+    """What the model keeps of the healthy logs from which it was learned."""
+    return Recording.from_bytes(model.attachments[HEALTHY_LOG])
+
+
+def learn(
+    recording: Recording, brief: Brief, progress: Progress = quietly, earlier: Model | None = None
+) -> Model:
+    """Learn a model. The networks of an `earlier` one are a further place for growth to start."""
+    # One thread: the matrices are small, and the sums then come out the same on every run.
+    with threadpool_limits(1):
+        counts = brief.input_count, brief.output_count
+        seen = survey(recording, brief.names, brief.units, counts, brief.gate)
+        offer = _offer(seen, earlier)
+        learned = []
+        for output in range(brief.output_count):
+            progress(f"Learning {brief.names[brief.input_count + output]}")
+            rng = np.random.default_rng([brief.seed, output])
+            start = earlier and _rescaled(earlier, output, seen)
+            learned.append(learn_output(seen, output, offer, brief.most_parameters, rng, start))
+
+        progress("Setting the alarm limits")
+        used = [feature for each in learned for feature in each.features]
+        filters, index = filter_table(brief.input_count, used)
+        model = Model(
+            signals=seen.signals,
+            regions=seen.regions(),
+            filters=filters,
+            networks=tuple(each.network(index) for each in learned),
+            limits=tuple(sureness_limits(seen, each) for each in learned),
+            period=brief.period,
+            gate=brief.gate,
+        )
+        rate = brief.alarms_per_second * (brief.period or 1.0)
+        model, drifting = calibrate(model, seen, learned, rate)
+    kept = recording.abridged(np.concatenate([each.informative for each in learned]))
+    facts = _facts(brief, seen, learned, drifting)
+    return replace(model, facts=facts, attachments={HEALTHY_LOG: kept.to_bytes()})
+
+
+def _offer(seen: Survey, earlier: Model | None) -> Offer:
+    usable = np.flatnonzero(seen.usable)
+    ages = seen.timeline.ages[seen.timeline.slots[usable]]
+    features = candidate_features(seen.input_count, 2 * int(np.median(ages)) + 10)
+    features = list(dict.fromkeys(features + (model_features(earlier) if earlier else [])))
+    # Filters start from a guess, so the first samples would speak against the slow ones.
+    warm = usable[ages >= np.quantile(ages, 0.04)]
+    rows = seen.share_out(warm, GROWTH_ROWS)
+    for series in seen.scaled[seen.input_count :]:
+        if np.isnan(series[rows]).mean() > 0.5:
+            rows = np.union1d(rows, seen.share_out(usable[~np.isnan(series[usable])], GROWTH_ROWS))
+    return Offer(features, rows, seen.points(features, rows))
+
+
+def _rescaled(model: Model, output: int, seen: Survey) -> tuple[Net, tuple[Feature, ...]]:
+    """A model's network as the same function of the signals, in the survey's scaling."""
+    network, known = model.networks[output], model_features(model)
+    features = tuple(known[index] for index in network.features)
+    net = Net(np.array(network.weights), len(features) + 1)
+    layer = net.layer.copy()
+    for column, feature in enumerate(features):
+        old, new = model.signals[feature.input], seen.signals[feature.input]
+        layer[:, -1] += layer[:, column] * (new.centre - old.centre) / old.scale
+        layer[:, column] *= new.scale / old.scale
+    old, new = model.signals[seen.input_count + output], seen.signals[seen.input_count + output]
+    layer[0] *= old.scale / new.scale
+    layer[0, -1] += (old.centre - new.centre) / new.scale
+    return Net.of(layer, net.gains * old.scale / new.scale), features
+
+
+def _facts(
+    brief: Brief, seen: Survey, learned: list[Learned], drifting: list[bool]
+) -> dict[str, Any]:
+    """What `show` tells and only learning knows. Errors and widths are in each output's units."""
+    outputs = {}
+    for signal, own, drifts in zip(seen.signals[brief.input_count :], learned, drifting, strict=False):
+        outputs[signal.name] = {
+            "error": own.error * signal.scale,
+            "linear_error": own.linear_error * signal.scale,
+            "width_before": own.widths[0] * signal.scale,
+            "width_after": own.widths[1] * signal.scale,
+            "convergence": asdict(own.estimate.convergence),
+            "drifting": drifts,
+        }
+    settings = ("alarms_per_second", "most_parameters", "seed")
+    return {
+        "brief": {name: getattr(brief, name) for name in settings},
+        "samples": int(seen.usable.sum()),
+        "outputs": outputs,
+    }

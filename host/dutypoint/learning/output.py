@@ -1,0 +1,147 @@
+"""One output's network, from first growth to the factor of P that a monitor carries."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dutypoint_edge.model import Network
+
+from . import cascade
+from .arrays import Floats, Rows
+from .dynamics import Feature
+from .holdout import fold_steps, held_out_errors
+from .levenberg import FOLDS, LEAST_ERROR, Examples, linearise, train, typical_error
+from .mnqoa import Estimate, estimate_of
+from .network import Net
+from .sded import take_best_rows
+from .signals import resolution
+from .survey import Survey
+
+GROWTH_ROWS, TRAINING_ROWS, POOL_ROWS, SDED_POINTS = 2500, 8000, 20_000, 100
+_ROWS_PER_PARAMETER = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    """The features that networks may choose from, at the rows on which they choose."""
+
+    features: list[Feature]
+    rows: Rows
+    points: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """One output's finished network.
+
+    Attributes:
+        estimate: Its P is scaled, so the band is `√leverage + gamma`.
+        fold_steps: The change in the weights when each block of time is left out.
+        informative: The rows that SDED chose.
+        widths: The band's mean width over the log before and after SDED.
+    """
+
+    features: tuple[Feature, ...]
+    estimate: Estimate
+    rails: tuple[float, float]
+    fold_steps: Floats
+    informative: Rows
+    widths: tuple[float, float]
+    error: float
+    linear_error: float
+
+    @property
+    def memory(self) -> float:
+        return _memory(self.features)
+
+    def network(self, index: dict[Feature, int]) -> Network:
+        net = self.estimate.net
+        upper = np.linalg.qr(self.estimate.root.T, mode="r")
+        return Network(
+            features=tuple(index[feature] for feature in self.features),
+            unit_count=net.unit_count,
+            weights=_single(net.weights),
+            factor=_single(upper[np.triu_indices(len(upper))]),
+            gamma=self.estimate.gamma,
+            rail_low=self.rails[0],
+            rail_high=self.rails[1],
+        )
+
+
+def learn_output(
+    survey: Survey,
+    output: int,
+    offer: Offer,
+    most_parameters: int,
+    rng: np.random.Generator,
+    start: tuple[Net, tuple[Feature, ...]] | None = None,
+) -> Learned:
+    """`start` is an earlier network to grow from, already in this survey's scaling."""
+    y = survey.scaled[survey.input_count + output, offer.rows]
+    read = np.flatnonzero(~np.isnan(y))
+    bank = Examples(offer.points, y, survey.fold[offer.rows], survey.rails(output)).take(read)
+    most_parameters = min(most_parameters, len(bank) // _ROWS_PER_PARAMETER)
+    linear = cascade.grow(cascade.constant(bank), bank, most_parameters, rng, most_units=0)
+    grown = cascade.grow(linear, bank, most_parameters, rng)
+    if start:
+        picks = tuple(offer.features.index(feature) for feature in start[1])
+        earlier = cascade.grow(cascade.trained(start[0], picks, bank), bank, most_parameters, rng)
+        grown = min(earlier, grown, key=lambda option: option.merit)
+    features = tuple(offer.features[pick] for pick in grown.picks)
+
+    rows = survey.share_out(survey.good_rows(output, 2 * _memory(features)), POOL_ROWS)
+    examples = survey.examples(output, features, rows)
+    first = survey.share_out(rows, min(TRAINING_ROWS, int(0.85 * len(rows))))
+    kept = np.flatnonzero(np.isin(rows, first))
+    net = train(grown.net, examples.take(kept), steps=60, tolerance=3e-4)
+    errors = examples.errors(net.predict(examples.x))
+    step = resolution(examples.y)
+    before = estimate_of(net, examples.take(kept), _noise_bound(errors, step))
+
+    # MNQOA believes every reading, so it is offered none that looks like an outlier.
+    pool = np.setdiff1d(np.flatnonzero(np.abs(errors) < 2 * before.gamma), kept)
+    after, taken = take_best_rows(before, examples, kept, pool, SDED_POINTS)
+
+    used = examples.take(np.union1d(kept, taken))
+    steps = fold_steps(linearise(after.net, used), used.fold, after.net.weights)
+    held_out = held_out_errors(after.net, steps, examples)
+    gamma = _noise_bound(held_out, step)
+    scale = _scale_of_p(after, steps, used, gamma)
+    widths = [2 * (gamma + scale * np.sqrt(e.leverage(examples.x)).mean()) for e in (before, after)]
+    return Learned(
+        features=features,
+        estimate=replace(after, root=after.root * scale, gamma=gamma),
+        rails=examples.rails,
+        fold_steps=steps,
+        informative=rows[taken],
+        widths=(float(widths[0]), float(widths[1])),
+        error=typical_error(held_out),
+        linear_error=linear.error * typical_error(held_out) / grown.error,
+    )
+
+
+def _memory(features: tuple[Feature, ...]) -> float:
+    """The longest lag among the features, in samples."""
+    return max((sum(feature.time_constants) for feature in features), default=0.0)
+
+
+def _noise_bound(errors: Floats, step: float) -> float:
+    """γ: three standard deviations, or more where the tails are heavy, but not for a few outliers."""
+    typical = typical_error(errors) / 0.98  # what capping the worst takes from a Gaussian
+    tail = min(float(np.quantile(np.abs(errors), 0.995)) * 3 / 2.81, 5 * typical)
+    return max(3 * typical, tail, 0.75 * step, 3 * LEAST_ERROR)
+
+
+def _scale_of_p(estimate: Estimate, steps: Floats, used: Examples, gamma: float) -> float:
+    """γ, or more where leaving blocks out moves the prediction further than P's shape expects.
+
+    It does so when neighbouring samples repeat each other, and so count for less than P assumes.
+    """
+    shifts = (steps - steps.mean(axis=0)) @ estimate.net.gradient(used.x)
+    jackknife = (FOLDS - 1) * np.mean(shifts**2, axis=0)
+    return max(gamma, 3 * float(np.sqrt(np.median(jackknife / estimate.leverage(used.x)))))
+
+
+def _single(values: Floats) -> tuple[float, ...]:
+    """As a device holds them."""
+    return tuple(values.astype(np.float32).tolist())

@@ -1,0 +1,69 @@
+"""Samples from one or more logs, end to end."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Mask, Rows, evenly
+
+ENDLESS_GAP = 2**32 - 1
+MOST_KEPT_VALUES = 600_000
+_STRETCHES = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """`values` is [samples, signals], `missed` the periods lost before each, `part` its log."""
+
+    values: NDArray[np.float32]
+    missed: NDArray[np.uint32]
+    part: NDArray[np.uint16]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @classmethod
+    def of(cls, values: NDArray[np.float32], missed: NDArray[np.uint32]) -> "Recording":
+        return cls(values, missed, np.zeros(len(values), np.uint16))
+
+    @classmethod
+    def join(cls, recordings: Sequence["Recording"]) -> "Recording":
+        """Separate stretches of time: nothing carries over from one to the next."""
+        missed = np.concatenate([each.missed for each in recordings])
+        missed[np.cumsum([len(each) for each in recordings[:-1]], dtype=np.intp)] = ENDLESS_GAP
+        firsts = np.cumsum([0] + [int(each.part[-1]) + 1 for each in recordings[:-1]])
+        parts = [each.part + first for each, first in zip(recordings, firsts, strict=True)]
+        values = np.concatenate([each.values for each in recordings])
+        return cls(values, missed, np.concatenate(parts).astype(np.uint16))
+
+    def only(self, keep: Mask) -> "Recording":
+        rows = np.flatnonzero(keep)
+        missed = self.missed[rows]
+        missed[1:][np.diff(rows) > 1] = ENDLESS_GAP
+        return Recording(self.values[rows], missed, self.part[rows])
+
+    def abridged(self, informative: Rows) -> "Recording":
+        """Whole stretches up to a bounded size: half where SDED looked most, half evenly spread."""
+        length = MOST_KEPT_VALUES // self.values.shape[1] // _STRETCHES
+        if len(self) <= length * _STRETCHES:
+            return self
+        stretch = np.arange(len(self)) // length
+        picks = np.bincount(stretch[informative], minlength=stretch[-1] + 1)
+        best = np.argsort(-picks, kind="stable")[: _STRETCHES // 2]
+        others = evenly(np.setdiff1d(np.arange(len(picks)), best), _STRETCHES - len(best))
+        return self.only(np.isin(stretch, np.concatenate([best, others])))
+
+    def to_bytes(self) -> bytes:
+        stream = io.BytesIO()
+        for array in (np.asfortranarray(self.values), self.missed, self.part):
+            np.save(stream, array, allow_pickle=False)
+        return stream.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Recording":
+        stream = io.BytesIO(data)
+        values, missed, part = (np.load(stream, allow_pickle=False) for _ in range(3))
+        return cls(np.ascontiguousarray(values), missed, part)

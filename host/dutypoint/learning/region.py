@@ -1,0 +1,57 @@
+"""The values and the kinds of move that one input showed in the healthy log."""
+
+import numpy as np
+from scipy.ndimage import binary_dilation
+
+from dutypoint_edge._native import lib
+from dutypoint_edge.model import Region
+
+from .arrays import Floats, Rows
+from .dynamics import running_mean
+from .levenberg import FOLDS
+
+CELLS: int = lib.DPT_MOVE_CELLS
+_VALUE_MARGIN = 0.08  # of the range, on each side
+_MOVE_MARGIN = 1.5
+_SURPRISES = 0.003  # the share of held-out samples that the map of moves may call unfamiliar
+
+
+def moves_of(series: Floats) -> Floats:
+    """Each sample's distance from the recent mean before it."""
+    mean = running_mean(series - series[0], lib.DPT_MOVE_RATE) + series[0]
+    return series - np.concatenate([series[:1], mean[:-1]])
+
+
+def learn_region(values: Floats, moves: Floats, fold: Rows, step: float) -> Region:
+    """`step` is the input's resolution: one step more than was seen is no new operating point."""
+    low, high = float(values.min()), float(values.max())
+    jitter = float(np.median(np.abs(np.diff(moves))))
+    margin = max(_VALUE_MARGIN * (high - low), min(3 * jitter, (high - low) / 4), 1.5 * step, 0.05)
+    # A move one way vouches for the same move back.
+    reach = max(_MOVE_MARGIN * float(np.quantile(np.abs(moves), 0.9999)), 2.5 * step, 0.02)
+    box = Region(low - margin, high + margin, -reach, reach)
+    return Region(box.low, box.high, -reach, reach, _unseen(box, values, moves, fold))
+
+
+def _unseen(box: Region, values: Floats, moves: Floats, fold: Rows) -> tuple[int, ...]:
+    """Pairs of value and move that never came together, where the log is full enough to tell.
+
+    A valve driven by a sine never rests in mid-stroke, so its model knows nothing of that.
+    """
+    cell = _cells(values, box.low, box.high) * CELLS + _cells(moves, box.move_low, box.move_high)
+    counts = np.bincount(fold * CELLS**2 + cell, minlength=FOLDS * CELLS**2)
+    by_fold = counts.reshape(FOLDS, CELLS, CELLS)
+    everything = by_fold.sum(axis=0)
+    surprises = sum(own[~_near(everything - own > 0)].sum() for own in by_fold)
+    if surprises > _SURPRISES * len(values):
+        return box.unseen
+    bits = np.packbits(~_near(everything > 0).ravel(), bitorder="little")
+    return tuple(bits.view("<u4").tolist())
+
+
+def _cells(series: Floats, low: float, high: float) -> Rows:
+    return np.clip((series - low) * CELLS / (high - low), 0, CELLS - 1).astype(np.intp)
+
+
+def _near(seen: np.ndarray) -> np.ndarray:
+    return np.asarray(binary_dilation(seen, np.ones((5, 3), bool)))

@@ -1,0 +1,63 @@
+"""The two settings that users type as text: the false-alarm budget and the running condition."""
+
+import re
+
+import numpy as np
+
+from dutypoint_edge.errors import InputError
+from dutypoint_edge.model import UNBOUNDED
+
+SECONDS = {
+    "second": 1.0,
+    "minute": 60.0,
+    "hour": 3600.0,
+    "shift": 8 * 3600.0,
+    "day": 86400.0,
+    "week": 7 * 86400.0,
+    "month": 30 * 86400.0,
+    "year": 365 * 86400.0,
+}
+_SHORT = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week", "y": "year"}
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?"
+_BUDGET = re.compile(rf"\s*({_NUMBER})\s*(?:/|per|a)\s*({_NUMBER})?\s*([a-z]+?)s?\s*", re.I)
+_CONDITION = re.compile(rf"([^<>]+?)(>=|<=|>|<|==|=)\s*({_NUMBER})\s*", re.I)
+
+
+def alarms_per_second(budget: str) -> float:
+    """Read a budget such as `1/month` or `2 per 3 weeks`."""
+    if found := _BUDGET.fullmatch(budget):
+        count, many, unit = float(found[1]), float(found[2] or 1), found[3].lower()
+        seconds = many * SECONDS.get(_SHORT.get(unit, unit), 0)
+        if count > 0 and seconds > 0:
+            return count / seconds
+    raise InputError(
+        f"Cannot read the false-alarm budget {budget!r}. Write a count above zero for each hour, "
+        "day, week, month or year, such as 1/month."
+    )
+
+
+def running_condition(text: str) -> tuple[str, float, float]:
+    """Read a condition such as `speed > 100` as a signal and the closed range in which it runs."""
+    found = _CONDITION.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
+    if not found or not abs(float(found[3])) < UNBOUNDED:
+        raise InputError(
+            f"Cannot read the running condition {text!r}. Compare one signal with a number, such "
+            'as "speed > 100" or "run = 1".'
+        )
+    value = np.float32(found[3])
+    # Never a denormal, which some cores read as zero.
+    step = max(float(np.spacing(abs(value))), 1e-30)
+    low, high = {
+        ">": (value + step, UNBOUNDED),
+        ">=": (value, UNBOUNDED),
+        "<": (-UNBOUNDED, value - step),
+        "<=": (-UNBOUNDED, value),
+    }.get(found[2], (value, value))
+    return found[1].strip().strip("\"'"), float(low), float(high)
+
+
+def duration_text(seconds: float) -> str:
+    """Such as `2.6 hours`."""
+    units = [unit for unit in ("year", "day", "hour", "minute") if seconds >= 2 * SECONDS[unit]]
+    unit = units[0] if units else "second"
+    return f"{seconds / SECONDS[unit]:.3g} {unit}s"
