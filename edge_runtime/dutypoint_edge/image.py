@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._native import ffi, lib
+from .kernels import Kernel
 from .model import Model
 from .tables import model_tables
 
@@ -18,8 +19,8 @@ class OpenImage:
     memory: Any
 
 
-def pack_image(model: Model) -> bytes:
-    tables = model_tables(model)
+def pack_image(model: Model, kernel: Kernel = Kernel.FLOAT) -> bytes:
+    tables = model_tables(model, kernel)
     image = bytearray()
     for name, field in ffi.typeof("dpt_model_t").fields:
         image += ffi.buffer(ffi.new(ffi.getctype(field.type.item, "[]"), tables[name]))[:]

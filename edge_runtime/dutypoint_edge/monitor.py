@@ -7,6 +7,7 @@ from typing import Any
 from ._native import ffi, lib
 from .errors import InputError
 from .image import image_hash, open_image, pack_image
+from .kernels import Kernel
 from .model import Model
 from .verdict import Verdict, verdict_bytes
 
@@ -14,8 +15,8 @@ from .verdict import Verdict, verdict_bytes
 class Monitor:
     """Watches one machine: call `step` once every period."""
 
-    def __init__(self, model: Model) -> None:
-        image = pack_image(model)
+    def __init__(self, model: Model, kernel: Kernel = Kernel.FLOAT) -> None:
+        image = pack_image(model, kernel)
         self.model = model
         self.hash = image_hash(image)
         self._image = open_image(image)

@@ -3,19 +3,21 @@
 from typing import Any
 
 from ._native import ffi, lib
+from .kernels import Kernel
 from .model import Model, Network, Region
 
 Tables = dict[str, list[Any]]
 """For each field of `dpt_model_t`, its rows: numbers, or dicts with a C record's fields."""
 
 
-def model_tables(model: Model) -> Tables:
+def model_tables(model: Model, kernel: Kernel = Kernel.FLOAT) -> Tables:
     """Every table. The header's size, checksum and hash are left for `pack_image`."""
     feature_lists: list[int] = []
     weights: list[float] = []
+    words: list[int] = []
     networks = []
     for network in model.networks:
-        networks.append(_network(model, network, len(feature_lists), len(weights)))
+        networks.append(_network(model, network, len(feature_lists), len(weights), len(words)))
         feature_lists += network.features
         weights += network.weights + network.factor
     gate = _record("dpt_gate_t", model.gate) if model.gate else {"signal": lib.DPT_NO_GATE}
@@ -28,6 +30,8 @@ def model_tables(model: Model) -> Tables:
         "filter_count": len(model.filters),
         "feature_list_count": len(feature_lists),
         "weight_count": len(weights),
+        "word_count": len(words),
+        "kernel": kernel.code,
         "period_s": model.period or 0.0,
         "gate": gate,
     }
@@ -41,6 +45,7 @@ def model_tables(model: Model) -> Tables:
         "reach": [reach for limits in model.limits for reach in limits.reach],
         "feature_lists": feature_lists,
         "weights": weights,
+        "words": words,
     }
 
 
@@ -61,12 +66,15 @@ def _region(region: Region) -> dict[str, Any]:
     )
 
 
-def _network(model: Model, network: Network, features_at: int, weights_at: int) -> dict[str, Any]:
+def _network(
+    model: Model, network: Network, features_at: int, weights_at: int, words_at: int
+) -> dict[str, Any]:
     return _record(
         "dpt_network_t",
         network,
         feature_count=len(network.features),
         features_at=features_at,
         weights_at=weights_at,
+        words_at=words_at,
         input_mask=sum({1 << model.input_of(feature) for feature in network.features}),
     )

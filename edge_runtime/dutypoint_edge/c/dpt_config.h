@@ -31,6 +31,24 @@
 #define DPT_MAX_PARAMETERS 256u
 #endif
 
+/* A build that defines DPT_KERNEL as one of these holds that kernel alone, and otherwise all. */
+#define DPT_KERNEL_FLOAT 1u
+#define DPT_KERNEL_MIXED 2u
+#define DPT_KERNEL_FIXED 3u
+#ifdef DPT_KERNEL
+#define DPT_HAS_KERNEL(kernel) ((kernel) == DPT_KERNEL)
+#else
+#define DPT_HAS_KERNEL(kernel) (((kernel) >= DPT_KERNEL_FLOAT) && ((kernel) <= DPT_KERNEL_FIXED))
+#endif
+
+/* 1 where every network has exactly DPT_MAX_FEATURES features, or DPT_MAX_UNITS units. */
+#ifndef DPT_SAME_FEATURES
+#define DPT_SAME_FEATURES 0
+#endif
+#ifndef DPT_SAME_UNITS
+#define DPT_SAME_UNITS 0
+#endif
+
 #ifdef DPT_EXACT_SIZES
 #define DPT_COUNT(exact, stored) (exact)
 #else

@@ -46,6 +46,7 @@ static bool dpt_image_split(dpt_model_t *model)
     model->reach = dpt_take(&cursor, header->output_count * header->input_count, sizeof(float));
     model->feature_lists = dpt_take(&cursor, header->feature_list_count, sizeof(uint32_t));
     model->weights = dpt_take(&cursor, header->weight_count, sizeof(float));
+    model->words = dpt_take(&cursor, header->word_count, sizeof(uint32_t));
     return !cursor.overrun && (cursor.left_bytes == 0u);
 }
 
@@ -99,6 +100,8 @@ DPT_API dpt_image_result_t dpt_image_open(dpt_model_t *model, const DPT_ROM void
         result = DPT_IMAGE_OTHER_VERSION;
     } else if (!dpt_image_is_whole(model->header, room_bytes) || !dpt_image_split(model)) {
         result = DPT_IMAGE_DAMAGED;
+    } else if (!DPT_HAS_KERNEL(model->header->kernel)) {
+        result = DPT_IMAGE_OTHER_KERNEL;
     } else if (!dpt_image_fits(model)) {
         result = DPT_IMAGE_TOO_LARGE;
     } else {

@@ -11,7 +11,8 @@ typedef enum {
     DPT_IMAGE_OK = 0,
     DPT_IMAGE_DAMAGED = 1,
     DPT_IMAGE_OTHER_VERSION = 2,
-    DPT_IMAGE_TOO_LARGE = 3
+    DPT_IMAGE_TOO_LARGE = 3,
+    DPT_IMAGE_OTHER_KERNEL = 4
 } dpt_image_result_t;
 
 /* Points `model` into `image`, which is aligned to 4 bytes and outlives it. `room_bytes` may be

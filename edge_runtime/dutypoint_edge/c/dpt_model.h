@@ -34,6 +34,8 @@ typedef struct {
     uint32_t filter_count;
     uint32_t feature_list_count;
     uint32_t weight_count;
+    uint32_t word_count;
+    uint32_t kernel; /* the DPT_KERNEL_ for which weights and words are laid out */
     float period_s; /* 0 where the log had no time */
     dpt_gate_t gate;
 } dpt_header_t;
@@ -74,6 +76,7 @@ typedef struct {
     uint32_t unit_count;
     uint32_t features_at; /* in feature_lists */
     uint32_t weights_at;  /* in weights, laid out as the kernel likes */
+    uint32_t words_at;    /* in words, likewise */
     uint32_t input_mask;  /* bit i: the network reads input i */
     float gamma;          /* the noise bound: the band is prediction +- (spread + gamma) */
     float rail_low;       /* where the output's sensor saturates */
@@ -107,6 +110,7 @@ typedef struct {
     const DPT_ROM float *reach; /* [output][input]: how far the output goes with the input */
     const DPT_ROM uint32_t *feature_lists;
     const DPT_ROM float *weights;
+    const DPT_ROM uint32_t *words; /* the weights that are integers */
 } dpt_model_t;
 
 #endif
