@@ -5,3 +5,16 @@ from .plants import Fault as Fault
 from .plants import Plant as Plant
 from .plants import open_plant as open_plant
 from .plants import simulate as simulate
+
+from .checking import check as check
+from .fitting import fit as fit
+from .summary import summarise as summarise
+from .runtime import DutypointError as DutypointError
+from .runtime import InputError as InputError
+from .runtime import Model as Model
+from .runtime import Monitor as Monitor
+from .runtime import RigError as RigError
+from .runtime import Status as Status
+from .runtime import Verdict as Verdict
+from .runtime import load_model as load_model
+from .runtime import save_model as save_model

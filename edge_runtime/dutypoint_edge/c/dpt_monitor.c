@@ -4,8 +4,6 @@
 #include "dpt_output.h"
 #include "dpt_region.h"
 
-#define DPT_SHORT_GAP 10u /* periods; after a longer one the filters start afresh */
-
 /* One sample says little: no verdict is `healthy` before a run of crossings could have been seen. */
 static uint32_t dpt_first_samples(const dpt_model_t *model)
 {

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,13 +36,13 @@ def output_statuses(model: Model, recording: Recording) -> NDArray[np.uint8]:
 
 def calibrate(
     model: Model, survey: Survey, learned: Sequence[Learned], rate: float
-) -> tuple[Model, list[bool]]:
+) -> tuple[Model, list[dict[str, Any]]]:
     """Close the open limits of `model`, for `rate` false alarms a sample over all outputs.
 
-    Also returns which outputs were still drifting.
+    Also returns what was found of each output on the way.
     """
     judged = output_statuses(model, survey.recording) == STATUSES.index(Status.HEALTHY)
-    limits, drifting, start_samples = [], [], LEAST_START
+    limits, found, start_samples = [], [], LEAST_START
     for output, (own, sureness) in enumerate(zip(learned, model.limits, strict=True)):
         residuals = residuals_of(survey, output, own)
         gamma = own.estimate.gamma
@@ -51,10 +52,11 @@ def calibrate(
         rows = rows if rows.sum() > read.sum() / 4 else read
         closed = alarm_limits(sureness, residuals, rows, gamma, rate / len(learned))
         limits.append(replace(closed, start_error=start_error))
-        drifting.append(is_drifting(residuals, rows))
+        widening = 1 + closed.swing_gain * float(np.median(residuals.swing[rows]))
+        found.append({"drifting": is_drifting(residuals, rows), "usual_widening": widening})
         start_samples = max(start_samples, samples)
     gate = model.gate and replace(model.gate, start_samples=start_samples)
-    return _quiet(replace(model, limits=tuple(limits), gate=gate), survey.recording, rate), drifting
+    return _quiet(replace(model, limits=tuple(limits), gate=gate), survey.recording, rate), found
 
 
 def _after_starts(survey: Survey, residuals: Residuals, gamma: float) -> tuple[int, float]:

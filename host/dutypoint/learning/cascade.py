@@ -140,7 +140,9 @@ def _random_units(x: Floats, rng: np.random.Generator) -> Floats:
     return np.column_stack([directions, -bends]) * steepness[:, None]
 
 
-def _pruned(now: Grown, bank: Examples, smaller: Callable[[Grown, Examples], Grown | None]) -> Grown:
+def _pruned(
+    now: Grown, bank: Examples, smaller: Callable[[Grown, Examples], Grown | None]
+) -> Grown:
     while (option := smaller(now, bank)) and option.merit <= now.merit:
         now = option
     return now
@@ -174,7 +176,9 @@ def _without_a_feature(now: Grown, bank: Examples) -> Grown | None:
 
 def _without_a_unit(now: Grown, bank: Examples) -> Grown | None:
     net = now.net
-    if not (found := _least_missed(now, bank, [[net.layer.size + j] for j in range(net.unit_count)])):
+    if not (
+        found := _least_missed(now, bank, [[net.layer.size + j] for j in range(net.unit_count)])
+    ):
         return None
     unit = found[0]
     smaller = Net.of(np.delete(net.layer, unit + 1, axis=0), np.delete(net.gains, unit))

@@ -83,9 +83,9 @@ def learn(
             gate=brief.gate,
         )
         rate = brief.alarms_per_second * (brief.period or 1.0)
-        model, drifting = calibrate(model, seen, learned, rate)
+        model, found = calibrate(model, seen, learned, rate)
     kept = recording.abridged(np.concatenate([each.informative for each in learned]))
-    facts = _facts(brief, seen, learned, drifting)
+    facts = _facts(brief, seen, learned, found)
     return replace(model, facts=facts, attachments={HEALTHY_LOG: kept.to_bytes()})
 
 
@@ -120,18 +120,18 @@ def _rescaled(model: Model, output: int, seen: Survey) -> tuple[Net, tuple[Featu
 
 
 def _facts(
-    brief: Brief, seen: Survey, learned: list[Learned], drifting: list[bool]
+    brief: Brief, seen: Survey, learned: list[Learned], found: list[dict[str, Any]]
 ) -> dict[str, Any]:
     """What `show` tells and only learning knows. Errors and widths are in each output's units."""
     outputs = {}
-    for signal, own, drifts in zip(seen.signals[brief.input_count :], learned, drifting, strict=False):
+    for signal, own, more in zip(seen.signals[brief.input_count :], learned, found, strict=False):
         outputs[signal.name] = {
             "error": own.error * signal.scale,
             "linear_error": own.linear_error * signal.scale,
             "width_before": own.widths[0] * signal.scale,
             "width_after": own.widths[1] * signal.scale,
             "convergence": asdict(own.estimate.convergence),
-            "drifting": drifts,
+            **more,
         }
     settings = ("alarms_per_second", "most_parameters", "seed")
     return {

@@ -90,7 +90,7 @@ def alarm_limits(
     trends = [
         threshold(mean / np.sqrt(share), rate) for mean, share in zip(means, risen, strict=True)
     ]
-    least = 0.3 * gamma * np.sqrt(typical_error(errors) < gamma / 6)
+    least = 0.3 * gamma if typical_error(errors) < gamma / 6 else 0.0
     trends = [max(trend, least) for trend in trends]
     drift = _DRIFT * trends[0]
     trends = [trends[0], *(trend + drift for trend in trends[1:])]

@@ -82,7 +82,9 @@ class Survey:
         regions = []
         for series in timeline.inputs:
             values, moves = series[timeline.slots[rows]], moves_of(series)[timeline.slots[rows]]
-            regions.append(learn_region(values, moves * settled, self.fold[rows], resolution(values)))
+            regions.append(
+                learn_region(values, moves * settled, self.fold[rows], resolution(values))
+            )
         return tuple(regions)
 
 

@@ -1,0 +1,89 @@
+"""A model's summary, laid out for the terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ..settings import duration_text
+
+
+def console() -> Console:
+    """Signal names are the user's text, so nothing in them is markup."""
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if not rows:
+        return
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row))
+    console().print(table)
+
+
+def print_accuracy(summary: dict[str, Any]) -> None:
+    """The part that `fit` and `refine` print too."""
+    rows = [
+        (
+            _with_unit(name, output),
+            output["rmse"],
+            output["linear_rmse"],
+            "{before:.4g} -> {after:.4g}".format(**output["band_width"]),
+            "{sudden:.3g} in {sudden_samples}".format(**output["smallest_fault"]),
+            "{lasting:.3g} in {lasting_samples}".format(**output["smallest_fault"]),
+        )
+        for name, output in summary["outputs"].items()
+    ]
+    headings = ("Output", "Held-out RMSE", "If linear", "Band width, before -> after SDED")
+    smallest = ("Smallest sudden fault, in samples", "Smallest lasting fault, in samples")
+    print_table("Outputs", headings + smallest, rows)
+    for note in summary["notes"]:
+        console().print(f"Note: {note}", soft_wrap=True)
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    pace = f"one every {summary['period']:g} s" if summary["period"] else "with no time"
+    budget = duration_text(summary["false_alarms"]["budget_seconds_between"])
+    lines = [
+        f"Model {summary['hash']}, learned from {summary['samples']:,} samples, {pace}.",
+        f"False-alarm budget: one in {budget}.",
+        *([f"Running while {summary['running']}."] if summary["running"] else []),
+    ]
+    console().print("\n".join(lines) + "\n", soft_wrap=True)
+    print_table(
+        "Inputs",
+        ("Input", "Known from", "to", "Used"),
+        [
+            (_with_unit(name, each), each["low"], each["high"], "yes" if each["used"] else "no")
+            for name, each in summary["inputs"].items()
+        ],
+    )
+    print_table(
+        "Networks",
+        ("Output", "Reads (lags)", "Units", "Parameters", "MNQOA updates", "Theorem 1 held"),
+        [
+            (
+                name,
+                "; ".join(_lags(*pair) for pair in output["lags"].items()) or "nothing",
+                output["hidden_units"],
+                output["parameters"],
+                "{updates} in {readings} readings".format(**output["convergence"]),
+                "(27) {held_27} times, (28) {held_28} times".format(**output["convergence"]),
+            )
+            for name, output in summary["outputs"].items()
+        ],
+    )
+    print_accuracy(summary)
+
+
+def _with_unit(name: str, signal: dict[str, Any]) -> str:
+    return f"{name} [{signal['unit']}]" if signal["unit"] and signal["unit"] not in name else name
+
+
+def _lags(name: str, lags: list[float]) -> str:
+    return f"{name} ({', '.join(f'{lag:.3g}' for lag in lags)})" if any(lags) else name

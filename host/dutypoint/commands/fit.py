@@ -1,0 +1,75 @@
+"""`dutypoint fit`."""
+
+import csv
+from pathlib import Path
+
+import click
+
+from dutypoint_edge.files import check_outputs
+
+from ..logs.options import ReadOptions
+from ._log_options import log_options
+from ._terminal import progress
+
+_FILE = click.Path(path_type=Path)
+
+
+def _names(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+    """Names part at commas, unless they are in double quotes."""
+    rows = csv.reader((" ".join(each.splitlines()) for each in lists), skipinitialspace=True)
+    return [name.strip() for row in rows for name in row if name.strip()]
+
+
+@click.command()
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=_FILE)
+@click.option(
+    "--inputs", metavar="A,B", multiple=True, callback=_names, help="Signals that set the duty."
+)
+@click.option(
+    "--outputs",
+    metavar="Y,Z",
+    multiple=True,
+    required=True,
+    callback=_names,
+    help="Signals to watch.",
+)
+@click.option("-o", "--out", required=True, type=_FILE, help="The model file to write.")
+@click.option("--false-alarms", default="1/month", show_default=True, help="The budget.")
+@click.option("--running", metavar="TEST", help='When the machine runs: "speed > 100".')
+@click.option("--exclude", metavar="START..END", multiple=True, help="A period to leave out.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="For the random starts.")
+@log_options
+def command(
+    logs: tuple[Path, ...],
+    inputs: list[str],
+    outputs: list[str],
+    out: Path,
+    false_alarms: str,
+    running: str | None,
+    exclude: tuple[str, ...],
+    seed: int,
+    options: ReadOptions,
+) -> None:
+    """Learn a model from logs of the healthy machine."""
+    check_outputs([out], logs)
+    with progress("Starting") as doing:
+        from dutypoint_edge.model_file import save_model
+
+        from ..fitting import fit
+        from ..summary import summarise
+        from ._summary_text import print_accuracy
+
+        model = fit(
+            logs,
+            inputs=inputs,
+            outputs=outputs,
+            false_alarms=false_alarms,
+            running=running,
+            exclude=exclude,
+            seed=seed,
+            options=options,
+            progress=doing,
+        )
+        save_model(model, out)
+    print_accuracy(summarise(model))
+    click.echo(f"Wrote {out}")

@@ -1,0 +1,105 @@
+"""`show`: what a model can do, in each signal's own units."""
+
+from typing import Any
+
+import numpy as np
+
+from dutypoint_edge.image import image_hash, pack_image
+from dutypoint_edge.model import Model
+
+from .learning.dynamics import model_features
+from .learning.limits import TREND_RATES
+from .settings import duration_text
+
+# With no event in a time T, the rate is under 3/T at 95% confidence.
+_RULE_OF_THREE = 3.0
+
+
+def summarise(model: Model) -> dict[str, Any]:
+    """The facts that `dutypoint show --json` prints. docs/commands.md lists the keys."""
+    seconds = model.facts["samples"] * (model.period or 1.0)
+    summary = {
+        "hash": image_hash(pack_image(model)),
+        "period": model.period,
+        "running": model.gate.text if model.gate else None,
+        "samples": model.facts["samples"],
+        "inputs": {name: _input(model, index) for index, name in enumerate(model.inputs)},
+        "outputs": {name: _output(model, index) for index, name in enumerate(model.outputs)},
+        "false_alarms": {
+            "budget_seconds_between": 1 / model.facts["brief"]["alarms_per_second"],
+            "proven_seconds_between": seconds / _RULE_OF_THREE,
+            "log_seconds": seconds,
+        },
+    }
+    return {**summary, "notes": _notes(summary)}
+
+
+def _input(model: Model, index: int) -> dict[str, Any]:
+    signal, region = model.signals[index], model.regions[index]
+    read = {model.input_of(feature) for network in model.networks for feature in network.features}
+    return {
+        "unit": signal.unit,
+        "low": signal.centre + region.low * signal.scale,
+        "high": signal.centre + region.high * signal.scale,
+        "used": index in read,
+    }
+
+
+def _output(model: Model, index: int) -> dict[str, Any]:
+    signal = model.signals[len(model.inputs) + index]
+    network, limits = model.networks[index], model.limits[index]
+    facts = model.facts["outputs"][signal.name]
+    gamma = network.gamma * signal.scale
+    spread = facts["width_after"] / 2 - gamma
+    features = [model_features(model)[feature] for feature in network.features]
+    lags: dict[str, list[float]] = {}
+    for feature in sorted(features, key=lambda each: (each.input, sum(each.time_constants))):
+        lag = sum(feature.time_constants) * (model.period or 1.0)
+        lags.setdefault(model.inputs[feature.input], []).append(lag)
+
+    def visible(limit: float) -> float:
+        return limit * signal.scale * facts["usual_widening"] + spread
+
+    slowest = int(np.argmin(limits.trends))
+    return {
+        "unit": signal.unit,
+        "lags": lags,
+        "hidden_units": network.unit_count,
+        "parameters": len(network.weights),
+        "rmse": facts["error"],
+        "linear_rmse": facts["linear_error"],
+        "gamma": gamma,
+        "band_width": {"before": facts["width_before"], "after": facts["width_after"]},
+        "convergence": facts["convergence"],
+        "drifting": facts["drifting"],
+        "smallest_fault": {
+            "sudden": visible(limits.crossing) + gamma / 3,
+            "sudden_samples": limits.on_delay,
+            "lasting": visible(limits.trends[slowest]),
+            "lasting_samples": round(3 / TREND_RATES[slowest]),
+        },
+    }
+
+
+def _notes(summary: dict[str, Any]) -> list[str]:
+    """What the user should know before trusting the model."""
+    notes = []
+    outputs, alarms = summary["outputs"], summary["false_alarms"]
+    if drifting := [name for name, output in outputs.items() if output["drifting"]]:
+        notes.append(
+            f"The log is short and still drifting in {', '.join(drifting)}, so those limits are "
+            "wide. A longer log of the warm machine will narrow them."
+        )
+    if alarms["proven_seconds_between"] < alarms["budget_seconds_between"]:
+        notes.append(
+            f"A log of {duration_text(alarms['log_seconds'])} can only prove that false alarms are "
+            f"{duration_text(alarms['proven_seconds_between'])} apart. The budget of one in "
+            f"{duration_text(alarms['budget_seconds_between'])} rests on extrapolation."
+        )
+    straight = [name for name, out in outputs.items() if out["lags"] and not out["hidden_units"]]
+    if straight:
+        notes.append(f"A network adds nothing to a linear model of {', '.join(straight)}.")
+    flat = [name for name, output in outputs.items() if not output["lags"]]
+    if flat and summary["inputs"]:
+        notes.append(f"No input explains {', '.join(flat)}, which is held to a fixed level.")
+    return notes
