@@ -46,7 +46,7 @@ def moves(
 ) -> Iterator[Move]:
     """Tour a box. Each move takes a time from one of `travels`, and a `dwell` follows it."""
     for point in tour(rng, box):
-        yield rng.uniform(*travels[rng.integers(len(travels))]), point
+        yield rng.uniform(*travels[int(rng.integers(len(travels)))]), point
         yield rng.uniform(*dwell), point
 
 

@@ -63,7 +63,7 @@ class Instruments:
 
     def noise(self, count: int) -> Array:
         """The noise on the next `count` samples."""
-        noise = self._noise_rng.standard_normal((count, len(self._sensors)))
+        noise: Array = self._noise_rng.standard_normal((count, len(self._sensors)))
         for column, sensor in enumerate(self._sensors):
             if pole := sensor.correlation:
                 from scipy.signal import lfilter  # slow to import, and most plants do without
@@ -73,7 +73,7 @@ class Instruments:
                     [math.sqrt(1 - pole**2)], [1, -pole], noise[:, column], zi=carried
                 )
         self._last_noise = noise[-1]
-        return noise * self._sigmas
+        return np.multiply(noise, self._sigmas)
 
     def drift(self, times: Array) -> Array:
         """How far each zero has moved by these times."""

@@ -49,12 +49,13 @@ def _advance(state: Array, stretch: Stretch) -> Array:
 
 def _static(inputs: Array) -> Array:
     """Once settled, the drain passes what both pumps give."""
-    return np.minimum(np.square(inputs.sum(axis=1, keepdims=True) / _DRAIN), _HEIGHT)
+    level: Array = (inputs.sum(axis=1, keepdims=True) / _DRAIN) ** 2
+    return level.clip(max=_HEIGHT)
 
 
 def _level_control(rng: np.random.Generator) -> Program:
     # Each set point is the level for some q2 inside these bounds, so pump 2 has room to correct.
-    route = moves(rng, [_PUMP, (1.0e-5, 2.7e-5)], [(100, 300)], dwell=(50, 250))
+    route = moves(rng, [_PUMP, (1.0e-5, 2.7e-5)], [(200, 450)], dwell=(50, 200))
     return Route((seconds, np.array([q[0], _static(q[None]).item()])) for seconds, q in route)
 
 
