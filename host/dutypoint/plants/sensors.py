@@ -56,7 +56,7 @@ class Instruments:
         self._noise_rng, self._glitch_rng = rng.spawn(2)
         count = len(self._sensors)
         self._drifts = rng.choice([-1.0, 1.0], count) * [s.drift for s in self._sensors]
-        self._sigmas = np.array([s.sigma for s in self._sensors])
+        self._sigmas: Array = np.array([s.sigma for s in self._sensors])
         self._scales = np.array([s.scale for s in self._sensors]).T
         self._last_noise = rng.standard_normal(count)
         self._still_out = [0] * count
@@ -73,7 +73,7 @@ class Instruments:
                     [math.sqrt(1 - pole**2)], [1, -pole], noise[:, column], zi=carried
                 )
         self._last_noise = noise[-1]
-        return np.multiply(noise, self._sigmas)
+        return noise * self._sigmas
 
     def drift(self, times: Array) -> Array:
         """How far each zero has moved by these times."""
