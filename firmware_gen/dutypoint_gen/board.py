@@ -1,0 +1,161 @@
+"""A board is a folder: `board.toml`, `link.ld` and `port.c`."""
+
+import tomllib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import cattrs
+
+from dutypoint_edge.errors import InputError
+from dutypoint_edge.files import StrPath
+
+from .toolchain import CORES, Core
+
+BOARDS_FOLDER = Path(__file__).parent / "boards"
+MANIFEST = "board.toml"
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What the firmware may use; a boot loader's share is left out."""
+
+    flash_origin: int
+    flash_bytes: int
+    ram_origin: int
+    ram_bytes: int
+
+
+@dataclass(frozen=True)
+class Store:
+    """Two slots for pushed models, one after the other, each a whole number of erasable pages."""
+
+    origin: int
+    slot_bytes: int
+    page_bytes: int
+
+
+@dataclass(frozen=True)
+class Board:
+    """The keys of `board.toml`.
+
+    Attributes:
+        core: A key of `toolchain.CORES`.
+        store: None where models cannot be pushed.
+        sources: C files. These and `link.ld` are taken from the board that it is `based_on`
+            where its own folder has none.
+        flags: More words for the compiler and linker.
+        reply_bytes: RAM for one reply. More makes `hil` quicker, as a frame holds more samples.
+        emulator: `kind` names a module of `dutypoint_hil.emulators`, which reads the other keys.
+        flash: How `flash` programs it.
+    """
+
+    summary: str
+    core: str
+    memory: Memory
+    store: Store | None = None
+    sources: tuple[str, ...] = ("port.c",)
+    flags: tuple[str, ...] = ()
+    baud: int = 115200
+    reply_bytes: int = 256
+    emulator: dict[str, Any] = field(default_factory=dict)
+    flash: dict[str, Any] = field(default_factory=dict)
+    name: str = ""
+    folders: tuple[Path, ...] = ()
+
+    @property
+    def processor(self) -> Core:
+        return CORES[self.core]
+
+    def find(self, file: str) -> Path | None:
+        """One of the board's files."""
+        return next((each / file for each in self.folders if (each / file).is_file()), None)
+
+
+BoardSource = Board | StrPath
+
+
+def board_names() -> list[str]:
+    """The boards that come with dutypoint."""
+    return sorted(path.parent.name for path in BOARDS_FOLDER.glob(f"*/{MANIFEST}"))
+
+
+def load_board(board: BoardSource) -> Board:
+    """A board that comes with dutypoint, by name, or the user's own, by the path of its folder."""
+    if isinstance(board, Board):
+        return board
+    keys, folders = _read(_folder(board))
+    manifest = folders[0] / MANIFEST
+    try:
+        loaded = cattrs.Converter(forbid_extra_keys=True).structure(keys, Board)
+    except cattrs.BaseValidationError as error:
+        mistake = cattrs.transform_error(error, path="board")[0].replace(" @ ", " at ")
+        raise InputError(f"{manifest}: {mistake}. Compare it with {BOARDS_FOLDER}.") from error
+    loaded = replace(loaded, name=folders[0].name, folders=folders)
+    if problem := _problem(loaded):
+        raise InputError(f"{manifest}: {problem}")
+    return loaded
+
+
+def _folder(board: StrPath) -> Path:
+    if isinstance(board, str) and board.lower() in board_names():
+        return BOARDS_FOLDER / board.lower()
+    path = Path(board).resolve()
+    folder = path.parent if path.name == MANIFEST else path
+    if not (folder / MANIFEST).is_file():
+        raise InputError(
+            f"There is no board {str(board)!r}. Use {', '.join(board_names())}, "
+            f"or the path of a folder that holds a {MANIFEST}."
+        )
+    return folder
+
+
+def _read(folder: Path) -> tuple[dict[str, Any], tuple[Path, ...]]:
+    """The manifest over the one that it is based on. A table replaces the other's table whole."""
+    try:
+        keys = tomllib.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{folder / MANIFEST} is not TOML in UTF-8: {error}.") from error
+    base = keys.pop("based_on", None)
+    if base is None:
+        return keys, (folder,)
+    if base not in board_names():
+        raise InputError(f"{folder / MANIFEST}: based_on must be in {', '.join(board_names())}.")
+    base_keys, base_folders = _read(BOARDS_FOLDER / base)
+    return base_keys | keys, (folder, *base_folders)
+
+
+def _problem(board: Board) -> str | None:
+    store = board.store
+    if board.core not in CORES:
+        return f"there is no core {board.core!r}. Use {', '.join(CORES)}."
+    if missing := [source for source in board.sources if not board.find(source)]:
+        return f"the source {missing[0]} is not in its folder. Add it, or correct `sources`."
+    if min(board.memory.flash_bytes, board.memory.ram_bytes, board.baud) <= 0:
+        return "flash_bytes, ram_bytes and baud must be above 0."
+    if not 0 < board.reply_bytes <= 4096:
+        return "reply_bytes must be from 1 to 4096."
+    if store and (
+        not 0 < store.page_bytes <= store.slot_bytes or store.slot_bytes % store.page_bytes
+    ):
+        return (
+            "slot_bytes must be a whole number of pages, or erasing one slot would hit the other."
+        )
+    return None
+
+
+def linker_script(board: Board) -> str | None:
+    """The board's `link.ld` after a MEMORY block from its manifest; None if it has no script.
+
+    The regions are far longer than the chip's, so that a model that is too large still links and
+    `build` can say by how much.
+    """
+    script, memory = board.find("link.ld"), board.memory
+    if script is None:
+        return None
+    return (
+        "MEMORY\n{\n"
+        f"    FLASH (rx) : ORIGIN = {memory.flash_origin:#x}, LENGTH = 64M\n"
+        f"    RAM (rw) : ORIGIN = {memory.ram_origin:#x}, LENGTH = 64M\n"
+        f"}}\nstack_top = {memory.ram_origin + memory.ram_bytes:#x};\n"
+    ) + script.read_text(encoding="utf-8-sig")

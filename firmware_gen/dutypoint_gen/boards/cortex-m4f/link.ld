@@ -1,0 +1,31 @@
+/* `build` defines FLASH, RAM and stack_top from board.toml. */
+SECTIONS
+{
+    .text :
+    {
+        KEEP(*(.vectors))
+        KEEP(*(.vectors.interrupts)) /* a port's own table of interrupt handlers */
+        *(.text .text.*)
+        *(.rodata .rodata.* .srodata .srodata.*)
+        . = ALIGN(4);
+    } > FLASH
+
+    .data : ALIGN(4)
+    {
+        data_start = .;
+        *(.data .data.* .sdata .sdata.*)
+        . = ALIGN(4);
+        data_end = .;
+    } > RAM AT > FLASH
+    data_source = LOADADDR(.data);
+
+    .bss (NOLOAD) : ALIGN(4)
+    {
+        bss_start = .;
+        *(.bss .bss.* .sbss .sbss.* COMMON)
+        . = ALIGN(4);
+        bss_end = .;
+    } > RAM
+
+    /DISCARD/ : { *(.ARM.exidx* .ARM.extab* .eh_frame* .debug*) }
+}

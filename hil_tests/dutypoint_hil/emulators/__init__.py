@@ -1,0 +1,52 @@
+"""Emulators, one module for each `kind` that a board's manifest can name.
+
+A module defines `start(board, elf, state)`: a context manager that boots the ELF at the path `elf`
+in a child process, and yields the pyserial URL of its UART. What the firmware writes to its flash
+is kept in the folder `state`, and is there again at the next start.
+
+For a core that unicorn lacks, the module also defines `count_calls(board, elf, calls)`, which
+takes the ELF's bytes and does what `counting.count_calls` does.
+"""
+
+import importlib
+import pkgutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+from dutypoint_edge.errors import InputError
+from dutypoint_gen.board import Board
+
+
+def emulator_of(board: Board) -> ModuleType:
+    kinds = [module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_"]
+    if board.emulator.get("kind") not in kinds:
+        raise InputError(
+            f"The board {board.name} names no emulator ({', '.join(kinds)}). "
+            "Flash a real one, and give --port."
+        )
+    return importlib.import_module(f"{__name__}.{board.emulator['kind']}")
+
+
+@contextmanager
+def emulate(board: Board, elf: bytes, state: Path | None = None) -> Iterator[str]:
+    """Run firmware on the board's emulator, and yield its port. `state` outlives a power cut."""
+    with tempfile.TemporaryDirectory(prefix="dutypoint-") as scratch:
+        path = Path(scratch, "firmware.elf")
+        path.write_bytes(elf)
+        with emulator_of(board).start(board, path, state or Path(scratch)) as port:
+            yield port
+
+
+@contextmanager
+def child_process(words: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process with pipes on all three streams, killed when the block ends."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe) as process:
+        try:
+            yield process
+        finally:
+            process.kill()

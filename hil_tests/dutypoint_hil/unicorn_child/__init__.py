@@ -1,0 +1,1 @@
+"""Programs that run in a child process. Only these import unicorn, which is under the GPL."""
