@@ -53,8 +53,8 @@ def _output(model: Model, index: int) -> dict[str, Any]:
     spread = facts["width_after"] / 2 - gamma
     features = [model_features(model)[feature] for feature in network.features]
     lags: dict[str, list[float]] = {}
-    for feature in sorted(features, key=lambda each: (each.input, sum(each.time_constants))):
-        lag = sum(feature.time_constants) * (model.period or 1.0)
+    for feature in sorted(features, key=lambda each: (each.input, each.lag)):
+        lag = feature.lag * (model.period or 1.0)
         lags.setdefault(model.inputs[feature.input], []).append(lag)
 
     def visible(limit: float) -> float:

@@ -1,185 +1,139 @@
-"""Growing a network from a constant, one feature or one unit at a time, and pruning it again.
+"""Growing a network from a constant, one feature or one unit at a time.
 
-Each step tries the candidate that best correlates with what is still unexplained (cascade
-correlation), trains the whole network, and keeps the change if the held-out error falls.
+Each step tries the candidates that best correlate with what is still unexplained (cascade
+correlation), trains the whole network, and keeps the change if the held-out error falls enough.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 
 import numpy as np
 
 from .arrays import Floats
-from .holdout import held_out_error
-from .levenberg import LEAST_ERROR, Examples, Linearised, linearise, train
-from .network import Net, parameter_count, with_ones
+from .levenberg import LEAST_ERROR, Linearised, linearise
+from .network import Net, parameter_count
+from .pruning import pruned, without_feature
+from .structure import Bank, Structure, trained
 
 MOST_UNITS, MOST_FEATURES = 10, 20
-_CANDIDATE_UNITS = 48
-_PATIENCE = 2
-_GAIN_PER_PARAMETER = 0.002  # of the held-out error: what a parameter must earn to stay
-_LEAST_GAIN = 0.005
+_CANDIDATE_UNITS = 64
+_PATIENCE = 3
+_LEAST_GAIN = 0.002
 
-
-@dataclass(frozen=True, eq=False)
-class Grown:
-    """A network, the rows of the feature bank that it reads, and its held-out error."""
-
-    net: Net
-    picks: tuple[int, ...]
-    error: float
-
-    @property
-    def merit(self) -> float:
-        """Lower is better."""
-        return float(np.log(self.error)) + _GAIN_PER_PARAMETER * len(self.net.weights)
-
-
-def examples_of(bank: Examples, picks: tuple[int, ...]) -> Examples:
-    """`bank.x` has a row for every feature on offer; a network sees a few of them, and a one."""
-    return replace(bank, x=with_ones(bank.x[list(picks)]))
-
-
-def trained(net: Net, picks: tuple[int, ...], bank: Examples, steps: int = 25) -> Grown:
-    examples = examples_of(bank, picks)
-    net = train(net, examples, steps, tolerance=0.06 / steps)
-    return Grown(net, picks, held_out_error(net, examples))
-
-
-def constant(bank: Examples) -> Grown:
-    return trained(Net(np.array([np.median(bank.y)]), 1), (), bank)
+Candidate = tuple[Net, tuple[int, ...]]
 
 
 def grow(
-    start: Grown,
-    bank: Examples,
+    start: Structure,
+    bank: Bank,
     most_parameters: int,
     rng: np.random.Generator,
     most_units: int = MOST_UNITS,
-) -> Grown:
+) -> Structure:
     """The best network met on the way. Growth goes on a little past it, to get over a plateau."""
     best = now = start
     misses = 0
     while misses < _PATIENCE and best.error > 2 * LEAST_ERROR:
-        options = [
-            trained(net, picks, bank)
-            for net, picks in _larger(now, bank, most_parameters, most_units, rng)
-        ]
-        if not options:
+        features, units = len(now.picks), now.net.unit_count
+        candidates: list[Candidate] = []
+        if features < min(MOST_FEATURES, len(bank.features)) and (
+            parameter_count(features + 1, units) <= most_parameters
+        ):
+            candidates.append(_with_a_feature(now.net, now.picks, bank))
+        if features and units < most_units and (
+            parameter_count(features, units + 1) <= most_parameters
+        ):
+            candidates += _with_a_unit(now, bank, rng)
+        if not candidates:
             break
-        now = min(options, key=lambda option: option.merit)
+        now = min((trained(*each, bank) for each in candidates), key=lambda each: each.merit)
         if now.merit < best.merit - _LEAST_GAIN:
-            best = now = _pruned(now, bank, _without_a_feature)
-            misses = 0
+            best, misses = now, 0
         else:
             misses += 1
-    return _pruned(_pruned(best, bank, _without_a_unit), bank, _without_a_feature)
+    return pruned(_retuned(best, bank), bank)
 
 
-def _larger(
-    now: Grown, bank: Examples, most_parameters: int, most_units: int, rng: np.random.Generator
-) -> Iterator[tuple[Net, tuple[int, ...]]]:
-    """The network with one more feature and with one more unit, where each shows promise."""
-    net, picks, units = now.net, now.picks, now.net.unit_count
-    x = examples_of(bank, picks).x
-    problem = linearise(net, examples_of(bank, picks))
-    whitened = _whitened(problem)
-    options = []
-    if len(picks) < min(MOST_FEATURES, len(bank.x)) and (
-        parameter_count(len(picks) + 1, units) <= most_parameters
-    ):
-        gains = _feature_gains(net, x, bank.x, problem, whitened)
-        gains[list(picks)] = -1
-        layer = np.insert(net.layer, -1, 0.0, axis=1)
-        options.append((gains.max(), Net.of(layer, net.gains), (*picks, int(gains.argmax()))))
-    if picks and units < most_units and parameter_count(len(picks), units + 1) <= most_parameters:
-        weights = _random_units(x, rng)
-        gains = _gains(np.tanh(weights @ x), problem, whitened)
-        layer = np.vstack([net.layer, weights[gains.argmax()]])
-        options.append((gains.max(), Net.of(layer, np.append(net.gains, 0.0)), picks))
-    # A unit gains more in training than its random start shows, so it gets the benefit of doubt.
-    most = max((gain for gain, _, _ in options), default=0.0)
-    return ((net, picks) for gain, net, picks in options if gain >= most / 8)
+def _retuned(now: Structure, bank: Bank) -> Structure:
+    """Features chosen early were the best for a cruder network. Choose each one again."""
+    for _ in range(3):
+        before = now
+        for position in range(len(now.picks)):
+            for candidate in _swaps(now, position, bank):
+                option = trained(*candidate, bank, steps=12)
+                now = option if option.merit < now.merit - _LEAST_GAIN / 4 else now
+        if now.merit > before.merit - 5 * _LEAST_GAIN:
+            break
+    return now
 
 
-def _whitened(problem: Linearised) -> Floats:
-    """Rows that span what the present parameters can already explain."""
+def _swaps(now: Structure, position: int, bank: Bank) -> Iterator[Candidate]:
+    """The best other lag of the same input in this position, by what it adds to the rest."""
+    old = now.picks[position]
+    rest = without_feature(now, position, bank)
+    gains = _feature_gains(*rest, bank)
+    gains[[each.input != bank.features[old].input for each in bank.features]] = -np.inf
+    gains[old] = -np.inf
+    raw = bank.features.index(bank.features[old]._replace(rates=()))
+    for new in dict.fromkeys([int(gains.argmax()), raw]):
+        if new not in now.picks:
+            yield now.net, (*now.picks[:position], new, *now.picks[position + 1 :])
+
+
+def _with_a_feature(net: Net, picks: tuple[int, ...], bank: Bank) -> Candidate:
+    layer = np.insert(net.layer, -1, 0.0, axis=1)
+    return Net.of(layer, net.gains), (*picks, int(_feature_gains(net, picks, bank).argmax()))
+
+
+def _feature_gains(net: Net, picks: tuple[int, ...], bank: Bank) -> Floats:
+    """The merit that each feature would add, feeding the linear part and every unit."""
+    examples = bank.picked(picks)
+    problem = linearise(net, examples)
+    leverages = net.leverages(net.units(examples.x)) * problem.root_weight
+    columns = bank.examples.x[:, None, :] * leverages
+    explained, _ = _explained(columns, problem)
+    gains = -0.5 * np.log1p(-np.minimum(explained, 1 - 1e-9)) - bank.costs(picks)
+    gains[list(picks)] = -np.inf
+    return np.asarray(gains)
+
+
+def _with_a_unit(now: Structure, bank: Bank, rng: np.random.Generator) -> Iterator[Candidate]:
+    net, examples = now.net, bank.picked(now.picks)
+    problem = linearise(net, examples)
+    weights = _random_units(examples.x, rng)
+    outputs = np.tanh(weights @ examples.x) * problem.root_weight
+    explained, gains = _explained(outputs[:, None, :], problem)
+    for best in np.argsort(-explained)[:2]:
+        # A small gain of the right sign: with none, training could not move the unit's weights.
+        gain = np.clip(gains[best, 0], -problem.typical, problem.typical)
+        yield Net.of(np.vstack([net.layer, weights[best]]), np.append(net.gains, gain)), now.picks
+
+
+def _explained(columns: Floats, problem: Linearised) -> tuple[Floats, Floats]:
+    """For each group of new columns [group, column, row]: the share of the squared error that it
+    removes once the present parameters have adjusted too, and its weights."""
     values, vectors = np.linalg.eigh(problem.information())
-    values = np.maximum(values, 1e-13 * values[-1])
-    return np.asarray((vectors / np.sqrt(values)).T @ problem.r)
-
-
-def _gains(candidates: Floats, problem: Linearised, whitened: Floats) -> Floats:
-    """The squared error that each candidate removes, once the other parameters have adjusted."""
-    overlap = candidates @ whitened.T
-    fresh = np.einsum("ij,ij->i", candidates, candidates) - np.einsum("ij,ij->i", overlap, overlap)
-    unexplained = problem.errors - (whitened @ problem.errors) @ whitened
-    return np.asarray((candidates @ unexplained) ** 2 / (np.abs(fresh) + problem.decay.max()))
-
-
-def _feature_gains(
-    net: Net, x: Floats, features: Floats, problem: Linearised, whitened: Floats
-) -> Floats:
-    """A feature may act by itself, or through the units; the better way counts."""
-    gains = _gains(features, problem, whitened)
-    if net.unit_count:
-        slopes = net.slopes(x)
-        strongest = slopes[np.argsort(-slopes.std(axis=1))[:2]]
-        for slope in strongest:
-            gains = np.maximum(gains, _gains(features * slope, problem, whitened))
-    return gains
+    known = (vectors / np.sqrt(np.maximum(values, 1e-13 * values[-1]))).T @ problem.r
+    overlap = (columns.reshape(-1, columns.shape[2]) @ known.T).reshape(*columns.shape[:2], -1)
+    fresh = columns @ columns.transpose(0, 2, 1) - overlap @ overlap.transpose(0, 2, 1)
+    fresh += np.eye(columns.shape[1]) * (problem.decay.max() + 1e-11 * columns.shape[2])
+    pull = columns @ (problem.errors - (known @ problem.errors) @ known)
+    weights = np.linalg.solve(fresh, pull[:, :, None])[:, :, 0]
+    return (weights * pull).sum(axis=1) / (problem.errors @ problem.errors + 1e-300), weights
 
 
 def _random_units(x: Floats, rng: np.random.Generator) -> Floats:
-    """Units of many directions and steepnesses, each bending at one of the points."""
+    """Units of many directions and steepnesses, each bending at one of the points.
+
+    Half look along whitened directions, because lags of one input are so alike that a plain
+    random direction never sees their difference, which is the input's speed.
+    """
     shape = (_CANDIDATE_UNITS, len(x) - 1)
     directions = rng.normal(size=shape) * np.where(rng.random(shape) < 0.5, 1, 0.05)
+    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(x[:-1])))
+    whitening = vectors / np.sqrt(np.maximum(values, 1e-3)) @ vectors.T
+    directions[::2] = directions[::2] @ whitening
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     along = directions @ x[:-1]
     steepness = rng.uniform(0.4, 2, len(along)) / np.maximum(along.std(axis=1), 0.1)
     bends = along[np.arange(len(along)), rng.integers(x.shape[1], size=len(along))]
     return np.column_stack([directions, -bends]) * steepness[:, None]
-
-
-def _pruned(
-    now: Grown, bank: Examples, smaller: Callable[[Grown, Examples], Grown | None]
-) -> Grown:
-    while (option := smaller(now, bank)) and option.merit <= now.merit:
-        now = option
-    return now
-
-
-def _least_missed(now: Grown, bank: Examples, groups: list[list[int]]) -> tuple[int, Floats] | None:
-    """The group of parameters that is cheapest to zero, and the weights that make up for it.
-
-    This is optimal brain surgery. None where even that group is plainly needed.
-    """
-    problem = linearise(now.net, examples_of(bank, now.picks))
-    shape = np.linalg.pinv(problem.information(), rcond=1e-14, hermitian=True)
-    weights = now.net.weights
-    pulls = [np.linalg.lstsq(shape[np.ix_(g, g)], weights[g])[0] for g in groups]
-    costs = [float(weights[g] @ pull) for g, pull in zip(groups, pulls, strict=True)]
-    if not costs or min(costs) > 0.05 * (problem.errors @ problem.errors):
-        return None
-    least = int(np.argmin(costs))
-    return least, weights - shape[:, groups[least]] @ pulls[least]
-
-
-def _without_a_feature(now: Grown, bank: Examples) -> Grown | None:
-    net = now.net
-    groups = [list(range(f, net.layer.size, net.width)) for f in range(len(now.picks) - 1)]
-    if not (found := _least_missed(now, bank, groups)):
-        return None
-    feature, mended = found[0], Net(found[1], net.width)
-    picks = now.picks[:feature] + now.picks[feature + 1 :]
-    return trained(Net.of(np.delete(mended.layer, feature, axis=1), mended.gains), picks, bank)
-
-
-def _without_a_unit(now: Grown, bank: Examples) -> Grown | None:
-    net = now.net
-    if not (
-        found := _least_missed(now, bank, [[net.layer.size + j] for j in range(net.unit_count)])
-    ):
-        return None
-    unit = found[0]
-    smaller = Net.of(np.delete(net.layer, unit + 1, axis=0), np.delete(net.gains, unit))
-    return trained(smaller, now.picks, bank)

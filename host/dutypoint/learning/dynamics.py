@@ -1,5 +1,6 @@
 """Filtered copies of the inputs, computed as the C monitor computes them."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,9 +24,9 @@ class Feature(NamedTuple):
     rates: tuple[float, ...] = ()
 
     @property
-    def time_constants(self) -> tuple[float, ...]:
-        """In samples."""
-        return tuple(-1 / float(np.log1p(-rate)) for rate in self.rates)
+    def lag(self) -> float:
+        """The sum of the time constants, in samples."""
+        return sum(-1 / math.log1p(-rate) for rate in self.rates)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Levenberg-Marquardt training with weight decay, Huber weights and saturated readings."""
 
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,6 +47,7 @@ class Linearised:
 
     r: Floats
     errors: Floats
+    root_weight: Floats
     decay: Floats
     typical: float
 
@@ -80,9 +82,9 @@ def linearise(net: Net, examples: Examples) -> Linearised:
     lessened = np.flatnonzero(root_weight < 1)
     r[:, lessened] *= root_weight[lessened]
     likeness = np.clip(errors[1:] @ errors[:-1] / (errors @ errors + 1e-300), 0, 0.95)
-    decay = np.full(len(r), typical**2 * (1 + likeness) / (1 - likeness))
+    decay = np.full(len(r), typical**2 * ((1 + likeness) / (1 - likeness)) ** float(os.environ.get("PW",1)) * float(os.environ.get("DC",1)))
     decay[: net.width] *= LINEAR_DECAY
-    return Linearised(r, errors, decay, typical)
+    return Linearised(r, errors, root_weight, decay, typical)
 
 
 def train(net: Net, examples: Examples, steps: int = 100, tolerance: float = 1e-3) -> Net:

@@ -6,8 +6,8 @@ import numpy as np
 
 from dutypoint_edge.model import Network
 
-from . import cascade
 from .arrays import Floats, Rows
+from .cascade import grow
 from .dynamics import Feature
 from .holdout import fold_steps, held_out_errors
 from .levenberg import FOLDS, LEAST_ERROR, Examples, linearise, train, typical_error
@@ -15,6 +15,7 @@ from .mnqoa import Estimate, estimate_of
 from .network import Net
 from .sded import take_best_rows
 from .signals import resolution
+from .structure import Bank, constant, trained
 from .survey import Survey
 
 GROWTH_ROWS, TRAINING_ROWS, POOL_ROWS, SDED_POINTS = 2500, 8000, 20_000, 100
@@ -79,14 +80,16 @@ def learn_output(
     """`start` is an earlier network to grow from, already in this survey's scaling."""
     y = survey.scaled[survey.input_count + output, offer.rows]
     read = np.flatnonzero(~np.isnan(y))
-    bank = Examples(offer.points, y, survey.fold[offer.rows], survey.rails(output)).take(read)
-    most_parameters = min(most_parameters, len(bank) // _ROWS_PER_PARAMETER)
-    linear = cascade.grow(cascade.constant(bank), bank, most_parameters, rng, most_units=0)
-    grown = cascade.grow(linear, bank, most_parameters, rng)
+    offered = Examples(offer.points, y, survey.fold[offer.rows], survey.rails(output)).take(read)
+    bank = Bank(offer.features, offered, span=int(survey.usable.sum()))
+    most_parameters = min(most_parameters, len(offered) // _ROWS_PER_PARAMETER)
+    linear = grow(constant(bank), bank, most_parameters, rng, most_units=0)
+    origins = [linear]
     if start:
-        picks = tuple(offer.features.index(feature) for feature in start[1])
-        earlier = cascade.grow(cascade.trained(start[0], picks, bank), bank, most_parameters, rng)
-        grown = min(earlier, grown, key=lambda option: option.merit)
+        origins.append(trained(start[0], tuple(map(offer.features.index, start[1])), bank))
+    grown = min(
+        (grow(origin, bank, most_parameters, rng) for origin in origins), key=lambda s: s.merit
+    )
     features = tuple(offer.features[pick] for pick in grown.picks)
 
     rows = survey.share_out(survey.good_rows(output, 2 * _memory(features)), POOL_ROWS)
@@ -122,7 +125,7 @@ def learn_output(
 
 def _memory(features: tuple[Feature, ...]) -> float:
     """The longest lag among the features, in samples."""
-    return max((sum(feature.time_constants) for feature in features), default=0.0)
+    return max((feature.lag for feature in features), default=0.0)
 
 
 def _noise_bound(errors: Floats, step: float) -> float:

@@ -1,0 +1,67 @@
+"""A network together with the features that it reads, and how such pairs are compared."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .arrays import Floats
+from .dynamics import Feature
+from .holdout import held_out_error
+from .levenberg import Examples, train
+from .network import Net, with_ones
+
+# What each part must earn, as a share of the held-out error.
+_PARAMETER_COST = 0.0012
+_FILTER_COST = 0.003
+# A lag as long as the log would have to earn this. Slow lags fit drift by chance, and keep the
+# monitor settling for long.
+_MEMORY_COST = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    """Every feature on offer. `examples.x` has a row for each, and `span` is the log's length."""
+
+    features: list[Feature]
+    examples: Examples
+    span: int
+
+    def picked(self, picks: tuple[int, ...]) -> Examples:
+        return replace(self.examples, x=with_ones(self.examples.x[list(picks)]))
+
+    def costs(self, picks: tuple[int, ...]) -> Floats:
+        """What it would cost to read each feature on top of `picks`."""
+        longest = max((self.features[pick].lag for pick in picks), default=0.0)
+        return np.array(
+            [
+                _FILTER_COST * len(each.rates) + _MEMORY_COST * max(each.lag - longest, 0) / self.span
+                for each in self.features
+            ]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """`picks` index the bank. `merit` is the log of the held-out error plus costs: lower is better."""
+
+    net: Net
+    picks: tuple[int, ...]
+    error: float
+    merit: float
+
+
+def trained(net: Net, picks: tuple[int, ...], bank: Bank, steps: int = 30) -> Structure:
+    examples = bank.picked(picks)
+    net = train(net, examples, steps, tolerance=0.06 / steps)
+    error = held_out_error(net, examples)
+    features = [bank.features[pick] for pick in picks]
+    cost = (
+        _PARAMETER_COST * len(net.weights)
+        + _FILTER_COST * sum(len(each.rates) for each in features)
+        + _MEMORY_COST * max((each.lag for each in features), default=0.0) / bank.span
+    )
+    return Structure(net, picks, error, float(np.log(error)) + cost)
+
+
+def constant(bank: Bank) -> Structure:
+    return trained(Net(np.array([np.median(bank.examples.y)]), 1), (), bank)
