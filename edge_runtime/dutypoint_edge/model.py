@@ -46,11 +46,16 @@ class Region:
 
 @dataclass(frozen=True)
 class Filter:
-    """`state += rate * (features[source] - state)`. Filter k is feature `len(inputs) + k`."""
+    """`state += rate * (features[source] - state)`. Filter k is feature `len(inputs) + k`.
+
+    With no past, the state is `start_offset + start_gain * features[input]`.
+    """
 
     source: int
     input: int
     rate: float
+    start_gain: float = 1.0
+    start_offset: float = 0.0
 
 
 @dataclass(frozen=True)

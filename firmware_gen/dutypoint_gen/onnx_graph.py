@@ -136,11 +136,15 @@ def _filter_step(model: Model) -> Any:
     missing = g("IsNaN", reading)
     unprimed = g("Less", seen, g.constant("half", 0.5))
     is_input = g.constant("is_input", np.arange(count) < first, np.bool_)
-    features = g("Where", g("And", g("Or", is_input, unprimed), g("Not", missing)), reading, held)
+    features = g("Where", g("And", is_input, g("Not", missing)), reading, held)
     for depth in range(1, max(depths) + 1):
         rate = g.constant(f"filter_rates_{depth}", np.where(np.equal(depths, depth), rates, 0))
         gap = g("Sub", g("Gather", features, sources), features)
         features = g("Add", features, g("Mul", rate, gap))
+    gains = g.constant("filter_start_gains", [1.0] * first + [f.start_gain for f in model.filters])
+    offsets = [0.0] * first + [each.start_offset for each in model.filters]
+    start = g("Add", g("Mul", gains, reading), g.constant("filter_start_offsets", offsets))
+    features = g("Where", g("And", unprimed, g("Not", missing)), start, features)
     seen = g("Where", missing, seen, g.constant("primed", 1.0))
     axis = g.ints(0)
     g("Concat", g("Unsqueeze", features, axis), g("Unsqueeze", seen, axis), axis=0, out="after")

@@ -68,6 +68,8 @@ typedef struct {
     uint32_t source; /* an earlier feature */
     uint32_t input;  /* the input at the head of its chain */
     float rate;
+    float start_gain; /* with no past, the state is start_offset + start_gain * input */
+    float start_offset;
 } dpt_filter_t;
 
 /* One for each output. */

@@ -40,15 +40,17 @@ DPT_API void dpt_reset(const dpt_model_t *model, dpt_state_t *state)
     state->starting = false;
 }
 
-/* A filter that has seen nothing yet starts at its source, as if the machine had been steady. */
+/* A filter that has seen nothing yet starts where it usually stood at such an input. */
 static void dpt_filters_step(const dpt_model_t *model, dpt_state_t *state)
 {
     for (uint32_t f = 0u; f != DPT_FILTERS(model); f++) {
         const DPT_ROM dpt_filter_t *filter = &model->filters[f];
-        const float source = state->features[filter->source];
         float *own = &state->features[DPT_INPUTS(model) + f];
-        const bool primed = ((state->primed >> filter->input) & 1u) != 0u;
-        *own = primed ? dpt_follow(*own, source, filter->rate) : source;
+        if (((state->primed >> filter->input) & 1u) != 0u) {
+            *own = dpt_follow(*own, state->features[filter->source], filter->rate);
+        } else {
+            *own = filter->start_offset + (filter->start_gain * state->features[filter->input]);
+        }
     }
 }
 

@@ -81,7 +81,7 @@ static dpt_status_t dpt_output_judge(const dpt_model_t *model, dpt_state_t *stat
     dpt_output_state_t *own = &state->outputs[output];
     const DPT_ROM dpt_limits_t *limits = &model->limits[output];
     const float residual = evidence->residual * evidence->weight;
-    float margin = evidence->prediction.spread + own->doubt;
+    float margin = (evidence->prediction.spread + own->doubt) * evidence->weight;
     dpt_status_t status =
         dpt_output_sureness(model, state, output, sample, evidence->prediction.spread);
     bool faulty;

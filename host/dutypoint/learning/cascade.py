@@ -17,6 +17,7 @@ from .structure import Bank, Structure, trained
 MOST_UNITS, MOST_FEATURES = 10, 20
 _CANDIDATE_UNITS = 64
 _PATIENCE = 3
+_LEAP = 4
 _LEAST_GAIN = 0.002
 
 Candidate = tuple[Net, tuple[int, ...]]
@@ -53,6 +54,35 @@ def grow(
     return pruned(_retuned(best, bank), bank)
 
 
+def leap(
+    start: Structure, bank: Bank, most_parameters: int, rng: np.random.Generator
+) -> Structure:
+    """Several more units and a feature at once, for bends that no one of them explains alone."""
+    net, picks = start.net, start.picks
+    if not picks or parameter_count(len(picks) + 1, net.unit_count + 1) > most_parameters:
+        return start
+    # A lag of an input that is in use, and no slower than those in use.
+    inputs = {bank.features[pick].input for pick in picks}
+    longest = max(bank.features[pick].lag for pick in picks)
+    others = [
+        index
+        for index, each in enumerate(bank.features)
+        if each.input in inputs and longest / 8 <= each.lag <= longest and index not in picks
+    ]
+    if others and len(picks) < MOST_FEATURES:
+        net, picks = _widened(net), (*picks, int(rng.choice(others)))
+    room = (most_parameters - len(net.weights)) // (net.width + 1)
+    count = min(_LEAP, room, MOST_UNITS - net.unit_count)
+    units = _random_units(bank.picked(picks).x, rng)[:count]
+    gains = rng.choice([-1, 1], count) * start.error
+    return trained(Net.of(np.vstack([net.layer, units]), np.append(net.gains, gains)), picks, bank, 80)
+
+
+def _widened(net: Net) -> Net:
+    """The same function, with room for one more feature."""
+    return Net.of(np.insert(net.layer, -1, 0.0, axis=1), net.gains)
+
+
 def _retuned(now: Structure, bank: Bank) -> Structure:
     """Features chosen early were the best for a cruder network. Choose each one again."""
     for _ in range(3):
@@ -80,8 +110,7 @@ def _swaps(now: Structure, position: int, bank: Bank) -> Iterator[Candidate]:
 
 
 def _with_a_feature(net: Net, picks: tuple[int, ...], bank: Bank) -> Candidate:
-    layer = np.insert(net.layer, -1, 0.0, axis=1)
-    return Net.of(layer, net.gains), (*picks, int(_feature_gains(net, picks, bank).argmax()))
+    return _widened(net), (*picks, int(_feature_gains(net, picks, bank).argmax()))
 
 
 def _feature_gains(net: Net, picks: tuple[int, ...], bank: Bank) -> Floats:

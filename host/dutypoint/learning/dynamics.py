@@ -1,7 +1,7 @@
 """Filtered copies of the inputs, computed as the C monitor computes them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,11 @@ class Feature(NamedTuple):
     rates: tuple[float, ...] = ()
 
     @property
+    def source(self) -> "Feature":
+        """What the last filter reads."""
+        return Feature(self.input, self.rates[:-1])
+
+    @property
     def lag(self) -> float:
         """The sum of the time constants, in samples."""
         return sum(-1 / math.log1p(-rate) for rate in self.rates)
@@ -34,11 +39,13 @@ class Timeline:
     """Scaled inputs at every period, held through short gaps and bad readings.
 
     `slots` is each sample's place on it, and `ages` the periods since the filters last started.
+    `starts` gathers each filter's gain and offset: the line that best guesses it from its input.
     """
 
     inputs: Floats
     slots: Rows
     ages: Rows
+    starts: dict[Feature, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, recording: Recording, inputs: Floats) -> "Timeline":
@@ -58,17 +65,25 @@ class Timeline:
 
     def values(self, feature: Feature) -> Floats:
         """The feature at each sample."""
-        series = self.inputs[feature.input]
-        for rate in feature.rates:
-            series = self._filtered(series, rate)
-        return series[self.slots]
+        return self.series(feature)[self.slots]
 
-    def _filtered(self, source: Floats, rate: float) -> Floats:
-        """One pass over all; then the jump at each restart is added, dying away."""
-        series = running_mean(source, rate)
+    def series(self, feature: Feature) -> Floats:
+        """The feature at each period. One pass filters all; then each restart's jump is added."""
+        head = self.inputs[feature.input]
+        if not feature.rates:
+            return head
+        rate, mean = feature.rates[-1], head.mean()
+        series = running_mean(self.series(feature.source) - mean, rate) + mean
+        if feature not in self.starts:
+            some = slice(None, None, 1 + len(head) // 20_000)
+            spread = head[some] - head[some].mean()
+            gain = float(np.clip(spread @ series[some] / (spread @ spread + 1e-12), 0, 1))
+            self.starts[feature] = gain, float(series[some].mean() - gain * head[some].mean())
+        gain, offset = self.starts[feature]
         young = np.flatnonzero(self.ages < 20 / rate)
         start = young - self.ages[young]
-        series[young] += (source[start] - series[start]) * (1 - rate) ** self.ages[young]
+        jumps = offset + gain * head[start] - series[start]
+        series[young] += jumps * (1 - rate) ** self.ages[young]
         return series
 
 
@@ -85,17 +100,16 @@ def candidate_features(input_count: int, samples: int) -> list[Feature]:
 
 
 def filter_table(
-    input_count: int, features: list[Feature]
+    timeline: Timeline, features: list[Feature]
 ) -> tuple[tuple[Filter, ...], dict[Feature, int]]:
     """The filters that make these features, each once, and every feature's index."""
-    index = {Feature(i): i for i in range(input_count)}
+    index = {Feature(i): i for i in range(len(timeline.inputs))}
     filters = []
     for feature in features:
         for depth, rate in enumerate(feature.rates):
             link = Feature(feature.input, feature.rates[: depth + 1])
             if link not in index:
-                source = index[Feature(feature.input, feature.rates[:depth])]
-                filters.append(Filter(source, feature.input, rate))
+                filters.append(Filter(index[link.source], link.input, rate, *timeline.starts[link]))
                 index[link] = len(index)
     return tuple(filters), index
 

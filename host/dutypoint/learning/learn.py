@@ -11,10 +11,10 @@ from dutypoint_edge.model import Gate, Model
 
 from .calibration import calibrate
 from .dynamics import Feature, candidate_features, filter_table, model_features
-from .limits import sureness_limits
 from .network import Net
 from .output import GROWTH_ROWS, Learned, Offer, learn_output
 from .recording import Recording
+from .sureness import sureness_limits
 from .survey import Survey, survey
 
 HEALTHY_LOG = "healthy.npy"
@@ -72,7 +72,7 @@ def learn(
 
         progress("Setting the alarm limits")
         used = [feature for each in learned for feature in each.features]
-        filters, index = filter_table(brief.input_count, used)
+        filters, index = filter_table(seen.timeline, used)
         model = Model(
             signals=seen.signals,
             regions=seen.regions(),

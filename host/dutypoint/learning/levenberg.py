@@ -1,6 +1,5 @@
 """Levenberg-Marquardt training with weight decay, Huber weights and saturated readings."""
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from .network import Net
 FOLDS = 10
 HUBER = 3.0  # in typical errors
 LEAST_ERROR = 1e-5  # scaled; the device's float32 and tanh resolve no less
+PRIOR = 7.0  # the spread of weights that weight decay expects
 LINEAR_DECAY = 0.05  # of the units' decay: a straight line is believed sooner than a bend
 
 
@@ -71,7 +71,7 @@ def huber_loss(errors: Floats, typical: float) -> float:
 
 
 def linearise(net: Net, examples: Examples) -> Linearised:
-    """Weight decay is a unit Gaussian prior, stronger where neighbouring errors repeat each other."""
+    """Weight decay is a Gaussian prior, stronger where neighbouring errors repeat each other."""
     predicted = net.predict(examples.x)
     errors = examples.errors(predicted)
     typical = typical_error(errors)
@@ -82,7 +82,7 @@ def linearise(net: Net, examples: Examples) -> Linearised:
     lessened = np.flatnonzero(root_weight < 1)
     r[:, lessened] *= root_weight[lessened]
     likeness = np.clip(errors[1:] @ errors[:-1] / (errors @ errors + 1e-300), 0, 0.95)
-    decay = np.full(len(r), typical**2 * ((1 + likeness) / (1 - likeness)) ** float(os.environ.get("PW",1)) * float(os.environ.get("DC",1)))
+    decay = np.full(len(r), (typical / PRIOR) ** 2 * (1 + likeness) / (1 - likeness))
     decay[: net.width] *= LINEAR_DECAY
     return Linearised(r, errors, root_weight, decay, typical)
 

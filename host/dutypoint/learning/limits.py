@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from dutypoint_edge._native import lib
-from dutypoint_edge.model import UNBOUNDED, Limits
+from dutypoint_edge.model import Limits
 
 from .arrays import Floats, Mask, run_lengths
 from .dynamics import running_mean
@@ -28,36 +28,6 @@ class Residuals:
 
     errors: Floats
     swing: Floats
-
-
-def sureness_limits(survey: Survey, learned: Learned) -> Limits:
-    """The limits that say when the output can be judged. Those that raise an alarm are left open."""
-    net, rows = learned.estimate.net, survey.share_out(np.flatnonzero(survey.usable), 20_000)
-    x = np.vstack([survey.points(learned.features, rows), np.ones(len(rows))])
-    slopes = net.slopes(x)
-    inputs = np.array([feature.input for feature in learned.features])
-    filtered = np.array([bool(feature.rates) for feature in learned.features], bool)
-    reach, lagging, stepping = [], 0.0, 0.0
-    for index, series in enumerate(survey.timeline.inputs):
-        own = inputs == index
-        reach.append(float(np.quantile(np.abs(slopes[own].sum(axis=0)), 0.9)))
-        # What the prediction would lose if these filters were set to their input.
-        lags = x[:-1][own & filtered] - series[survey.timeline.slots[rows]]
-        lagging += float(np.quantile(np.abs((slopes[own & filtered] * lags).sum(axis=0)), 0.98))
-        steps = float(np.quantile(np.abs(np.diff(series)), 0.98))
-        rates = np.array([min(f.rates, default=0.0) for f in learned.features])[own]
-        stepping += steps * float(np.abs(slopes[own]).mean(axis=1) @ rates)
-    return Limits(
-        crossing=UNBOUNDED,
-        trends=(UNBOUNDED,) * len(TREND_RATES),
-        roughness=UNBOUNDED,
-        usual_roughness=0.0,
-        reach=tuple(reach),
-        known_spread=2 * float(np.sqrt(learned.estimate.leverage(x).max())),
-        reset_doubt=2 * lagging,
-        gap_doubt=stepping,
-        doubt_rate=1 / (4 + learned.memory),
-    )
 
 
 def residuals_of(survey: Survey, output: int, learned: Learned) -> Residuals:

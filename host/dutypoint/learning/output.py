@@ -7,7 +7,7 @@ import numpy as np
 from dutypoint_edge.model import Network
 
 from .arrays import Floats, Rows
-from .cascade import grow
+from .cascade import grow, leap
 from .dynamics import Feature
 from .holdout import fold_steps, held_out_errors
 from .levenberg import FOLDS, LEAST_ERROR, Examples, linearise, train, typical_error
@@ -90,6 +90,12 @@ def learn_output(
     grown = min(
         (grow(origin, bank, most_parameters, rng) for origin in origins), key=lambda s: s.merit
     )
+    # Short logs are quick to train on and rough to search, so they get more tries.
+    for _ in range(int(np.clip(GROWTH_ROWS // len(offered), 1, 3))):
+        tries = [leap(grown, bank, most_parameters, rng) for _ in range(3)]
+        best = min(tries, key=lambda each: each.error)
+        if best.error < 0.97 * grown.error:
+            grown = min(grown, grow(best, bank, most_parameters, rng), key=lambda s: s.merit)
     features = tuple(offer.features[pick] for pick in grown.picks)
 
     rows = survey.share_out(survey.good_rows(output, 2 * _memory(features)), POOL_ROWS)

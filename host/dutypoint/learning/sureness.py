@@ -1,0 +1,91 @@
+"""The limits that say when an output can be judged, as against when it is faulty."""
+
+import numpy as np
+
+from dutypoint_edge._native import lib
+from dutypoint_edge.model import UNBOUNDED, Limits
+
+from .arrays import Floats, Rows, evenly
+from .dynamics import Feature, Timeline
+from .network import with_ones
+from .output import Learned
+from .survey import Survey
+
+_QUICKEST_DOUBT = 0.25  # even a model with no filters stands for a machine that takes a moment
+_NEGLIGIBLE = 0.1  # of gamma
+_KNOWN_SPREAD = 2.0  # times the widest in the healthy log
+
+
+def sureness_limits(survey: Survey, learned: Learned) -> Limits:
+    """The limits that raise an alarm are left open."""
+    rows = survey.share_out(np.flatnonzero(survey.usable), 20_000)
+    x = with_ones(survey.points(learned.features, rows))
+    slopes = learned.estimate.net.slopes(x)
+    inputs = np.array([feature.input for feature in learned.features])
+    rates = np.array([np.prod(f.rates) if f.rates else 0.0 for f in learned.features])
+    reach, gap_doubt = [], 0.0
+    for index, series in enumerate(survey.timeline.inputs):
+        own = inputs == index
+        reach.append(float(np.quantile(np.abs(slopes[own].sum(axis=0)), 0.9)))
+        step = float(np.quantile(np.abs(np.diff(series)), 0.9))
+        gap_doubt += step * float(np.mean(np.abs(rates[own] @ slopes[own])))
+    reset_doubt, doubt_rate = _doubt_after_reset(survey.timeline, learned, evenly(rows, 400))
+    return Limits(
+        crossing=UNBOUNDED,
+        trends=(UNBOUNDED,) * lib.DPT_TRENDS,
+        roughness=UNBOUNDED,
+        usual_roughness=0.0,
+        reach=tuple(reach),
+        known_spread=_KNOWN_SPREAD * float(np.sqrt(learned.estimate.leverage(x).max())),
+        reset_doubt=reset_doubt,
+        gap_doubt=gap_doubt,
+        doubt_rate=doubt_rate,
+    )
+
+
+def _doubt_after_reset(timeline: Timeline, learned: Learned, rows: Rows) -> tuple[float, float]:
+    """The decaying bound on the error after a reset that lets the monitor judge soonest.
+
+    The error is measured by restarting the filters at each of `rows`.
+    """
+    if not learned.memory:
+        return 0.0, _QUICKEST_DOUBT
+    ages = np.unique(np.geomspace(1, 10 * learned.memory + 2, 30).astype(np.intp)) - 1
+    resets = timeline.slots[rows]
+    later = np.minimum(resets + ages[:, None], len(timeline.ages) - 1)
+    true, restarted = [], []
+    for feature in learned.features:
+        true.append(timeline.series(feature)[later].ravel())
+        restarted.append(true[-1] + _start_errors(timeline, feature, resets, ages).ravel())
+    one, other = (
+        np.clip(learned.estimate.net.predict(with_ones(np.array(x))), *learned.rails)
+        for x in (true, restarted)
+    )
+    errors = 1.3 * np.quantile(np.abs(one - other).reshape(later.shape), 0.98, axis=1)
+    gamma = learned.estimate.gamma
+    matters = errors > _NEGLIGIBLE * gamma
+    if not matters.any():
+        return float(errors.max()), _QUICKEST_DOUBT
+    rates = np.geomspace(1 / (4 + 3 * learned.memory), _QUICKEST_DOUBT, 40)
+    decay = -np.log1p(-rates)
+    log_starts = (np.log(errors[matters]) + np.outer(decay, ages[matters] + 1)).max(axis=1)
+    # Until the doubt is well under gamma it blunts the tests, so that wait is the one to shorten.
+    waits = (log_starts - np.log(_NEGLIGIBLE * gamma / 2)) / decay
+    waits[1:][log_starts[1:] > np.log(4 * errors.max())] = np.inf
+    best = int(np.argmin(waits))
+    return float(np.exp(log_starts[best])), float(rates[best])
+
+
+def _start_errors(timeline: Timeline, feature: Feature, resets: Rows, ages: Rows) -> Floats:
+    """[age, reset]: what is left in a feature of its filters' wrong starts.
+
+    A double lag has one rate twice, and the first filter's error feeds the second.
+    """
+    errors = np.zeros((len(ages), len(resets)))
+    link, fed = feature, np.ones(len(ages))
+    while link.rates:
+        gain, offset = timeline.starts[link]
+        wrong = offset + gain * timeline.inputs[link.input][resets] - timeline.series(link)[resets]
+        errors += np.outer(fed * (1 - link.rates[-1]) ** ages, wrong)
+        link, fed = link.source, link.rates[-1] * ages
+    return errors
