@@ -6,6 +6,7 @@ from typing import Any
 
 from dutypoint_edge._native import ffi
 from dutypoint_edge.image import image_hash, open_image, pack_image
+from dutypoint_edge.kernels import Kernel, kernel_macros
 from dutypoint_edge.model import Model
 from dutypoint_edge.tables import model_tables
 
@@ -20,35 +21,33 @@ class _Table:
     body: str
 
 
-def exact_sources(model: Model) -> dict[str, str]:
+def exact_sources(model: Model, kernel: Kernel = Kernel.FLOAT) -> dict[str, str]:
     """The text of the two headers that build the runtime for this model alone.
 
     `dpt_sizes.h` goes before every runtime header. `dpt_tables.h` defines the static
     `dpt_exact_model`; in one file with the runtime, the compiler specialises the code for it.
     """
-    image = pack_image(model)
+    image = pack_image(model, kernel)
     opened = open_image(image)  # read back, so that the arrays hold the image's very bytes
-    rows = model_tables(model)
+    rows = model_tables(model, kernel)
     tables = [
         _table(name, field.type.item, getattr(opened.model, name), len(rows[name]))
         for name, field in ffi.typeof("dpt_model_t").fields
     ]
     return {
-        "dpt_sizes.h": render("dpt_sizes.h", macros=exact_macros(model)),
+        "dpt_sizes.h": render("dpt_sizes.h", macros=exact_macros(model, kernel)),
         "dpt_tables.h": render("dpt_tables.h", tables=tables, hash=image_hash(image)),
     }
 
 
-def exact_macros(model: Model) -> dict[str, str]:
+def exact_macros(model: Model, kernel: Kernel = Kernel.FLOAT) -> dict[str, str]:
     """What `dpt_config.h` needs to know of the model, as each macro's name and text."""
     sizes = {
         "DPT_MAX_INPUTS": len(model.inputs),
         "DPT_MAX_OUTPUTS": len(model.outputs),
         "DPT_MAX_SIGNALS": len(model.signals),
         "DPT_MAX_FILTERS": len(model.filters),
-        "DPT_MAX_FEATURES": max(len(network.features) for network in model.networks),
-        "DPT_MAX_UNITS": max(network.unit_count for network in model.networks),
-        "DPT_MAX_PARAMETERS": max(len(network.weights) for network in model.networks),
+        **kernel_macros(kernel, model),
     }
     return {"DPT_EXACT_SIZES": "1", **{name: f"{size}u" for name, size in sizes.items()}}
 

@@ -18,7 +18,7 @@ def c_float(value: float) -> str:
 
 
 def c_string(text: str) -> str:
-    """A UTF-8 literal, written in ASCII, that forms no trigraph and is safe inside a comment too."""
+    """A UTF-8 literal, written in ASCII, that forms no trigraph and is safe in a comment too."""
     body = ""
     for byte in text.encode(errors="replace"):
         lone_slash = byte == ord("/") and not body.endswith("/")
