@@ -5,6 +5,7 @@ from typing import Any
 from ._native import ffi, lib
 from .kernels import Kernel
 from .model import Model, Network, Region
+from .packing import pack_network
 
 Tables = dict[str, list[Any]]
 """For each field of `dpt_model_t`, its rows: numbers, or dicts with a C record's fields."""
@@ -19,7 +20,9 @@ def model_tables(model: Model, kernel: Kernel = Kernel.FLOAT) -> Tables:
     for network in model.networks:
         networks.append(_network(model, network, len(feature_lists), len(weights), len(words)))
         feature_lists += network.features
-        weights += network.weights + network.factor
+        packed = pack_network(model, network, kernel)
+        weights += packed.floats
+        words += packed.words
     gate = _record("dpt_gate_t", model.gate) if model.gate else {"signal": lib.DPT_NO_GATE}
     header = {
         "magic": lib.DPT_IMAGE_MAGIC,

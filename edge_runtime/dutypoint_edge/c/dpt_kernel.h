@@ -11,6 +11,9 @@
 
 #define DPT_PARAMETERS(features, units) ((((units) + 1u) * ((features) + 1u)) + (units))
 
+/* The spread of a point that the arithmetic cannot hold, and the most that any spread can be. */
+#define DPT_WIDEST_SPREAD 1000000.0f
+
 typedef struct {
     float value;
     float spread;

@@ -1,104 +1,176 @@
-#include "dpt_float.h"
-#include "dpt_kernel.h"
+/* The prediction in float, and the two ways from it to a spread. */
+#include "dpt_kernel_parts.h"
 
-/* Lambert's continued fraction at half the argument, then the doubling formula. */
-static float dpt_tanh(float a)
+#if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT) || DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
+
+/* The minimax odd rational of degree 7 over 6 on [-7, 7]; within 1.3e-6 of tanh everywhere. The
+ * argument is limited as bits, so that NaN gives a finite result too. */
+static inline float dpt_float_tanh(float activation)
 {
-    const float x = 0.5f * dpt_clamp(a, -9.0f, 9.0f);
+    const uint32_t bits = dpt_bits(activation);
+    const uint32_t limit = dpt_bits(7.0f);
+    const float x =
+        ((bits << 1u) > (limit << 1u)) ? dpt_from_bits((bits & 0x80000000u) | limit) : activation;
     const float s = x * x;
-    const float top = x * (135135.0f + (s * (17325.0f + (s * (378.0f + s)))));
-    const float bottom = 135135.0f + (s * (62370.0f + (s * (3150.0f + (s * 28.0f)))));
-    return (2.0f * top * bottom) / ((top * top) + (bottom * bottom));
+    const float top = 7024.941f + (s * (864.2237f + (s * (15.995684f + (s * 0.027607765f)))));
+    const float bottom = 7024.971f + (s * (3205.7764f + (s * (148.031f + s))));
+    return (x * top) / bottom;
 }
 
-static float dpt_root(float square)
+/* Newton's method from a guess at half the exponent; within 3e-7. sqrtf would need libm. */
+static float dpt_float_root(float square)
 {
-    float root = dpt_from_bits((dpt_bits(square) >> 1u) + 0x1FBD1DF5u);
-    for (uint8_t i = 0u; i < 3u; i++) {
-        root = 0.5f * (root + (square / root));
+    const float guess = dpt_from_bits((dpt_bits(square) >> 1u) + 0x1FBB4F2Eu);
+    const float twice = guess + (square / guess);
+    return (0.25f * twice) + (square / twice);
+}
+
+/* row . [x, 1] */
+static inline float dpt_float_row(const DPT_ROM float *row, const float *x, dpt_index_t count)
+{
+    float sum = row[count];
+    DPT_UNROLLED
+    for (dpt_index_t f = 0u; f != count; f++) {
+        sum += row[f] * x[f];
     }
-    return root;
+    return sum;
 }
 
-DPT_API void dpt_kernel_predict(const dpt_model_t *model, uint32_t output, const float *features,
-                                dpt_prediction_t *prediction)
+DPT_API void dpt_float_predict(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
+                               const float *features, dpt_prediction_t *prediction)
 {
-    const DPT_ROM dpt_network_t *network = &model->networks[output];
+    const dpt_index_t count = DPT_FEATURES(network);
+    const dpt_index_t unit_count = DPT_UNITS(network);
     const DPT_ROM uint32_t *picks = &model->feature_lists[network->features_at];
-    const DPT_ROM float *w = &model->weights[network->weights_at];
-    const uint32_t width = network->feature_count + 1u;
-    const DPT_ROM float *v = &w[(network->unit_count + 1u) * width];
-    for (uint32_t j = 0u; j <= network->unit_count; j++) {
-        float sum = w[(j * width) + width - 1u];
-        for (uint32_t f = 0u; (f + 1u) < width; f++) {
-            sum += w[(j * width) + f] * features[picks[f]];
+    const DPT_ROM float *row = &model->weights[network->weights_at];
+    float x[DPT_ROOM(DPT_MAX_FEATURES)];
+    DPT_UNROLLED
+    for (dpt_index_t f = 0u; f != count; f++) {
+        x[f] = features[picks[f]];
+    }
+    float value = dpt_float_row(row, x, count);
+    row = &row[count + 1u];
+    DPT_ROLLED
+    for (dpt_index_t j = 0u; j != unit_count; j++) {
+        const float unit = dpt_float_tanh(dpt_float_row(row, x, count));
+        value += row[count + 1u] * unit;
+        prediction->units[j] = unit;
+        row = &row[count + 2u];
+    }
+    prediction->value = value;
+}
+
+DPT_API void dpt_float_slopes(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
+                              const float *units, float *slopes)
+{
+    const dpt_index_t count = DPT_FEATURES(network);
+    const dpt_index_t unit_count = DPT_UNITS(network);
+    const DPT_ROM float *row = &model->weights[network->weights_at];
+    DPT_UNROLLED
+    for (dpt_index_t f = 0u; f != count; f++) {
+        slopes[f] = row[f];
+    }
+    row = &row[count + 1u];
+    DPT_ROLLED
+    for (dpt_index_t j = 0u; j != unit_count; j++) {
+        const float slope = row[count + 1u] * (1.0f - (units[j] * units[j]));
+        DPT_UNROLLED
+        for (dpt_index_t f = 0u; f != count; f++) {
+            slopes[f] += slope * row[f];
         }
-        if (j == 0u) {
-            prediction->value = sum;
-        } else {
-            prediction->units[j - 1u] = dpt_tanh(sum);
-            prediction->value += v[j - 1u] * prediction->units[j - 1u];
-        }
+        row = &row[count + 2u];
     }
 }
 
-DPT_API void dpt_kernel_evaluate(const dpt_model_t *model, uint32_t output, const float *features,
-                                 dpt_prediction_t *prediction)
-{
-    const DPT_ROM dpt_network_t *network = &model->networks[output];
-    const DPT_ROM uint32_t *picks = &model->feature_lists[network->features_at];
-    const uint32_t width = network->feature_count + 1u;
-    const uint32_t first_v = (network->unit_count + 1u) * width;
-    const uint32_t count = first_v + network->unit_count;
-    const DPT_ROM float *v = &model->weights[network->weights_at + first_v];
-    const DPT_ROM float *factor = &v[network->unit_count];
-    float r[DPT_MAX_PARAMETERS];
-    float square = 0.0f;
-    dpt_kernel_predict(model, output, features, prediction);
-    for (uint32_t j = 0u; j <= network->unit_count; j++) {
-        float slope = 1.0f;
-        if (j > 0u) {
-            const float unit = prediction->units[j - 1u];
-            slope = v[j - 1u] * (1.0f - (unit * unit));
-            r[first_v + j - 1u] = unit;
-        }
-        for (uint32_t f = 0u; (f + 1u) < width; f++) {
-            r[(j * width) + f] = slope * features[picks[f]];
-        }
-        r[(j * width) + width - 1u] = slope;
-    }
-    for (uint32_t column = 0u; column < count; column++) {
-        float sum = 0.0f;
-        for (uint32_t row = column; row < count; row++) {
-            sum += *factor * r[row];
-            factor++;
-        }
-        square += sum * sum;
-    }
-    prediction->spread = dpt_root(square);
-}
+#endif
 
-DPT_API void dpt_kernel_slopes(const dpt_model_t *model, uint32_t output,
-                               const dpt_prediction_t *prediction, float *slopes)
+#if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT)
+
+/* The gradient without its factors v, which the packed L holds. */
+static void dpt_float_gradient(const DPT_ROM uint32_t *picks, dpt_index_t count,
+                               dpt_index_t unit_count, const float *features, const float *units,
+                               float *gradient)
 {
-    const DPT_ROM dpt_network_t *network = &model->networks[output];
-    const DPT_ROM float *w = &model->weights[network->weights_at];
-    const uint32_t width = network->feature_count + 1u;
-    const DPT_ROM float *v = &w[(network->unit_count + 1u) * width];
-    for (uint32_t f = 0u; (f + 1u) < width; f++) {
-        slopes[f] = w[f];
-        for (uint32_t j = 0u; j < network->unit_count; j++) {
-            const float unit = prediction->units[j];
-            slopes[f] += v[j] * (1.0f - (unit * unit)) * w[((j + 1u) * width) + f];
+    float *row = gradient;
+    float *last = &gradient[(size_t)(unit_count + 1u) * (count + 1u)];
+    DPT_UNROLLED
+    for (dpt_index_t f = 0u; f != count; f++) {
+        row[f] = features[picks[f]];
+    }
+    row[count] = 1.0f;
+    DPT_ROLLED
+    for (dpt_index_t j = 0u; j != unit_count; j++) {
+        const float slope = 1.0f - (units[j] * units[j]);
+        row = &row[count + 1u];
+        DPT_UNROLLED
+        for (dpt_index_t f = 0u; f != count; f++) {
+            row[f] = slope * gradient[f];
         }
+        row[count] = slope;
+        last[j] = units[j];
     }
 }
 
-DPT_API bool dpt_kernel_holds(const dpt_model_t *model, uint32_t output)
+/* The four columns of a panel never meet, so a compiler may run them as one vector without
+ * changing any rounding. */
+DPT_API float dpt_float_spread(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
+                               const float *features, const float *units)
 {
-    const DPT_ROM dpt_network_t *network = &model->networks[output];
-    const uint32_t count = DPT_PARAMETERS(network->feature_count, network->unit_count);
-    const uint32_t total = model->header->weight_count;
-    return (network->weights_at <= total) &&
-           ((count + ((count * (count + 1u)) / 2u)) <= (total - network->weights_at));
+    const size_t parameters = DPT_PARAMETERS((size_t)DPT_FEATURES(network), DPT_UNITS(network));
+    const size_t rows = DPT_PANELS(parameters) * DPT_PANEL;
+    const DPT_ROM float *tile = &model->weights[network->weights_at + parameters];
+    float gradient[DPT_PADDED_ROWS];
+    float squares[DPT_PANEL] = {0.0f, 0.0f, 0.0f, 0.0f};
+    for (size_t c = 0u; c < DPT_PANEL; c++) {
+        gradient[(rows - DPT_PANEL) + c] = 0.0f;
+    }
+    dpt_float_gradient(&model->feature_lists[network->features_at], DPT_FEATURES(network),
+                       DPT_UNITS(network), features, units, gradient);
+    DPT_ROLLED
+    for (size_t first = 0u; first < rows; first += DPT_PANEL) {
+        float sums[DPT_PANEL] = {0.0f, 0.0f, 0.0f, 0.0f};
+        DPT_ROLLED
+        for (size_t row = first; row < rows; row += DPT_PANEL) {
+            const float *r = &gradient[row];
+            for (size_t c = 0u; c < DPT_PANEL; c++) {
+                sums[c] += ((tile[c] * r[0]) + (tile[4u + c] * r[1])) +
+                           ((tile[8u + c] * r[2]) + (tile[12u + c] * r[3]));
+            }
+            tile = &tile[DPT_PANEL * DPT_PANEL];
+        }
+        for (size_t c = 0u; c < DPT_PANEL; c++) {
+            squares[c] += sums[c] * sums[c];
+        }
+    }
+    return dpt_float_root((squares[0] + squares[1]) + (squares[2] + squares[3]));
 }
+
+#endif
+
+#if DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
+
+DPT_API float dpt_mixed_spread(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
+                               const float *features, const float *units)
+{
+    const dpt_index_t count = DPT_FEATURES(network);
+    const dpt_index_t unit_count = DPT_UNITS(network);
+    const DPT_ROM float *gains =
+        &model->weights[network->weights_at + DPT_PARAMETERS((size_t)count, unit_count)];
+    float spread = DPT_WIDEST_SPREAD;
+    dpt_point_t point;
+    dpt_point_features(&model->feature_lists[network->features_at], gains, count, features, &point);
+    if (!point.saturated) {
+        uint32_t coarsening;
+        for (dpt_index_t j = 0u; j != unit_count; j++) {
+            point.units[j] = (int32_t)(units[j] * (float)DPT_UNIT_ONE);
+        }
+        const uint64_t total =
+            dpt_band_square(network, &model->words[network->words_at], &point, &coarsening);
+        const float square =
+            ((float)(uint32_t)(total >> 32u) * 4294967296.0f) + (float)(uint32_t)total;
+        spread = dpt_float_root(square) * gains[count] * (float)((uint32_t)1u << coarsening);
+    }
+    return spread;
+}
+
+#endif

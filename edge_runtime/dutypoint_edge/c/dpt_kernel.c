@@ -1,0 +1,94 @@
+/* Hands each call to the model's kernel. */
+#include "dpt_kernel_parts.h"
+
+#ifdef DPT_KERNEL
+#define DPT_KERNEL_OF(model) (DPT_KERNEL)
+#else
+#define DPT_KERNEL_OF(model) ((model)->header->kernel)
+#endif
+
+DPT_API void dpt_kernel_predict(const dpt_model_t *model, uint32_t output, const float *features,
+                                dpt_prediction_t *prediction)
+{
+#if DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
+    if (DPT_KERNEL_OF(model) == DPT_KERNEL_FIXED) {
+        dpt_fixed_evaluate(model, &model->networks[output], features, false, prediction);
+    }
+#endif
+#if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT) || DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
+    if (DPT_KERNEL_OF(model) != DPT_KERNEL_FIXED) {
+        dpt_float_predict(model, &model->networks[output], features, prediction);
+    }
+#endif
+}
+
+DPT_API void dpt_kernel_evaluate(const dpt_model_t *model, uint32_t output, const float *features,
+                                 dpt_prediction_t *prediction)
+{
+    const DPT_ROM dpt_network_t *network = &model->networks[output];
+#if DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
+    if (DPT_KERNEL_OF(model) == DPT_KERNEL_FIXED) {
+        dpt_fixed_evaluate(model, network, features, true, prediction);
+    }
+#endif
+#if DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
+    if (DPT_KERNEL_OF(model) == DPT_KERNEL_MIXED) {
+        dpt_float_predict(model, network, features, prediction);
+        prediction->spread = dpt_mixed_spread(model, network, features, prediction->units);
+    }
+#endif
+#if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT)
+    if (DPT_KERNEL_OF(model) == DPT_KERNEL_FLOAT) {
+        dpt_float_predict(model, network, features, prediction);
+        prediction->spread = dpt_float_spread(model, network, features, prediction->units);
+    }
+#endif
+    /* As bits, this catches NaN too, whose sign differs from core to core. */
+    if (dpt_bits(prediction->spread) > dpt_bits(DPT_WIDEST_SPREAD)) {
+        prediction->spread = DPT_WIDEST_SPREAD;
+    }
+}
+
+DPT_API void dpt_kernel_slopes(const dpt_model_t *model, uint32_t output,
+                               const dpt_prediction_t *prediction, float *slopes)
+{
+#if DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
+    if (DPT_KERNEL_OF(model) == DPT_KERNEL_FIXED) {
+        dpt_fixed_slopes(model, &model->networks[output], prediction->units, slopes);
+    }
+#endif
+#if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT) || DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
+    if (DPT_KERNEL_OF(model) != DPT_KERNEL_FIXED) {
+        dpt_float_slopes(model, &model->networks[output], prediction->units, slopes);
+    }
+#endif
+}
+
+static bool dpt_table_holds(uint32_t total, uint32_t at, uint32_t count)
+{
+    return (at <= total) && (count <= (total - at));
+}
+
+DPT_API bool dpt_kernel_holds(const dpt_model_t *model, uint32_t output)
+{
+    const DPT_ROM dpt_network_t *network = &model->networks[output];
+    const uint32_t features = network->feature_count;
+    const uint32_t parameters = DPT_PARAMETERS(features, network->unit_count);
+    const uint32_t panels = DPT_PANELS(parameters);
+    const uint32_t entries = ((panels * (panels + 1u)) / 2u) * DPT_PANEL * DPT_PANEL;
+    const uint32_t band_words = 1u + panels + (entries / 2u);
+    const bool shaped =
+        (features == DPT_FEATURES(network)) && (network->unit_count == DPT_UNITS(network));
+    uint32_t weights = parameters + entries;
+    uint32_t words = 0u;
+    if (DPT_KERNEL_OF(model) == DPT_KERNEL_MIXED) {
+        weights = parameters + features + 1u;
+        words = band_words;
+    }
+    if (DPT_KERNEL_OF(model) == DPT_KERNEL_FIXED) {
+        weights = (2u * features) + 3u;
+        words = 1u + parameters + band_words;
+    }
+    return shaped && dpt_table_holds(model->header->weight_count, network->weights_at, weights) &&
+           dpt_table_holds(model->header->word_count, network->words_at, words);
+}

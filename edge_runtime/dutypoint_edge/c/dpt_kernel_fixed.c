@@ -1,0 +1,152 @@
+/* The prediction in 32-bit integers. Sums are unsigned, so that not even a damaged model can make
+ * them overflow. */
+#include "dpt_kernel_parts.h"
+
+#if DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
+
+/* Where a network's floats are, after its two runs of one for each feature. */
+#define DPT_VALUE_STEP(count) (2u * (size_t)(count))
+#define DPT_SLOPE_STEP(count) (DPT_VALUE_STEP(count) + 1u)
+#define DPT_SPREAD_STEP(count) (DPT_VALUE_STEP(count) + 2u)
+
+/* tanh of `activation << lift`, within 2e-6. With t the nearest node's tanh, d the distance to it
+ * and s = 1 - t^2, Taylor's series is t + s (d - d^2 (t - (2/3 - s) d)). The terms after t are so
+ * small that 16 bits carry them. A name's suffix is its number of fraction bits. */
+static int32_t dpt_fixed_tanh(int32_t activation, uint32_t lift)
+{
+    /* tanh(i / 16), with DPT_UNIT_BITS fraction bits */
+    static const DPT_ROM int32_t nodes[113] = {
+        0x00000000, 0x03FEAB33, 0x07F5664B, 0x0BDC7FC8, 0x0FACBF53, 0x135F98A1, 0x16EF53DF,
+        0x1A5729EE, 0x1D9353D7, 0x20A10DE6, 0x237E8FD5, 0x262AFBFD, 0x28A647CB, 0x2AF11FE2,
+        0x2D0CCA17, 0x2EFB071C, 0x30BDF56A, 0x3257F66E, 0x33CB96B7, 0x351B7978, 0x364A4777,
+        0x375AA149, 0x384F14A5, 0x392A1467, 0x39EDF2F1, 0x3A9CDE8D, 0x3B38DF60, 0x3BC3D6B2,
+        0x3C3F7F30, 0x3CAD6DE8, 0x3D0F13DA, 0x3D65BFDC, 0x3DB2A0BC, 0x3DF6C784, 0x3E3329BF,
+        0x3E68A3C1, 0x3E97FAD8, 0x3EC1DF66, 0x3EE6EED6, 0x3F07B57E, 0x3F24B04C, 0x3F3E4E5C,
+        0x3F54F269, 0x3F68F41B, 0x3F7AA136, 0x3F8A3EAD, 0x3F98099B, 0x3FA4381F, 0x3FAEFA22,
+        0x3FB87A0C, 0x3FC0DD61, 0x3FC8454E, 0x3FCECF2C, 0x3FD494E8, 0x3FD9AD70, 0x3FDE2D05,
+        0x3FE2258C, 0x3FE5A6D7, 0x3FE8BEDA, 0x3FEB79EE, 0x3FEDE2F5, 0x3FF0038F, 0x3FF1E43A,
+        0x3FF38C75, 0x3FF502E1, 0x3FF64D55, 0x3FF770FA, 0x3FF8725F, 0x3FF95588, 0x3FFA1E03,
+        0x3FFACEF1, 0x3FFB6B16, 0x3FFBF4E4, 0x3FFC6E82, 0x3FFCD9D6, 0x3FFD388E, 0x3FFD8C25,
+        0x3FFDD5EA, 0x3FFE1704, 0x3FFE5079, 0x3FFE832D, 0x3FFEAFEC, 0x3FFED769, 0x3FFEFA42,
+        0x3FFF1904, 0x3FFF3428, 0x3FFF4C1B, 0x3FFF613F, 0x3FFF73E6, 0x3FFF845C, 0x3FFF92E3,
+        0x3FFF9FB6, 0x3FFFAB06, 0x3FFFB502, 0x3FFFBDD2, 0x3FFFC599, 0x3FFFCC75, 0x3FFFD284,
+        0x3FFFD7DC, 0x3FFFDC94, 0x3FFFE0BD, 0x3FFFE469, 0x3FFFE7A7, 0x3FFFEA84, 0x3FFFED0A,
+        0x3FFFEF44, 0x3FFFF13C, 0x3FFFF2F8, 0x3FFFF480, 0x3FFFF5DA, 0x3FFFF70B, 0x3FFFF819,
+        0x3FFFF906};
+    const uint32_t limit = (uint32_t)7u << DPT_ACTIVATION_BITS;
+    const uint32_t size = (activation < 0) ? (0u - (uint32_t)activation) : (uint32_t)activation;
+    const uint32_t a20 = (((size > (limit >> lift)) ? limit : (size << lift)) + 64u) >> 7u;
+    const uint32_t node = (a20 + 0x8000u) >> 16u;
+    const int32_t d20 = (int16_t)a20;
+    const uint32_t t16 = (uint32_t)nodes[node] >> 14u;
+    const int32_t s15 = (int32_t)(((~(t16 * (t16 + 1u)) >> 16u) + 1u) >> 1u);
+    const int32_t curve16 = (int32_t)t16 - (((21845 - s15) * d20) >> 19);
+    const int32_t step20 = d20 - (((((d20 * d20) >> 16) * curve16) + 0x80000) >> 20);
+    const int32_t unit = nodes[node] + ((s15 * step20) >> 5);
+    return (activation < 0) ? -unit : unit;
+}
+
+/* value * 2^exponent, without a multiplication. `value` is 0, or far from the ends of the range. */
+static float dpt_fixed_scaled(float value, int32_t exponent)
+{
+    const uint32_t bits = dpt_bits(value);
+    return dpt_from_bits((bits == 0u) ? 0u : (bits + ((uint32_t)exponent << 23u)));
+}
+
+/* To 15 bits, digit by digit. */
+static float dpt_fixed_root(uint64_t square, uint32_t doublings)
+{
+    uint64_t top = square;
+    int32_t exponent = (int32_t)doublings;
+    uint32_t root = 0u;
+    while ((top >> 32u) != 0u) {
+        top >>= 2u;
+        exponent++;
+    }
+    uint32_t rest = (uint32_t)top;
+    DPT_ROLLED
+    for (uint32_t bit = 0x40000000u; bit != 0u; bit >>= 2u) {
+        const uint32_t trial = root + bit;
+        root >>= 1u;
+        if (rest >= trial) {
+            rest -= trial;
+            root += bit;
+        }
+    }
+    return dpt_fixed_scaled((float)(int32_t)root, exponent);
+}
+
+/* row . [x, 1] */
+static uint32_t dpt_fixed_row(const DPT_ROM uint32_t *row, const int32_t *x, dpt_index_t count)
+{
+    uint32_t sum = row[count];
+    DPT_ROLLED
+    for (dpt_index_t f = 0u; f != count; f++) {
+        sum += (uint32_t)dpt_product((int32_t)row[f], x[f]);
+    }
+    return sum;
+}
+
+DPT_API void dpt_fixed_evaluate(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
+                                const float *features, bool with_spread,
+                                dpt_prediction_t *prediction)
+{
+    const dpt_index_t count = DPT_FEATURES(network);
+    const dpt_index_t unit_count = DPT_UNITS(network);
+    const DPT_ROM float *floats = &model->weights[network->weights_at];
+    const DPT_ROM uint32_t *row = &model->words[network->words_at];
+    const uint32_t lift = row[0] & 31u;
+    dpt_point_t point;
+    dpt_point_features(&model->feature_lists[network->features_at], floats, count, features, &point);
+    uint32_t value = dpt_fixed_row(&row[1], point.features, count);
+    row = &row[count + 2u];
+    DPT_ROLLED
+    for (dpt_index_t j = 0u; j != unit_count; j++) {
+        const int32_t unit =
+            dpt_fixed_tanh((int32_t)dpt_fixed_row(row, point.features, count), lift);
+        value += (uint32_t)dpt_product((int32_t)row[count + 1u], unit);
+        point.units[j] = unit;
+        prediction->units[j] = dpt_fixed_scaled((float)unit, -(int32_t)DPT_UNIT_BITS);
+        row = &row[count + 2u];
+    }
+    prediction->value = (float)(int32_t)value * floats[DPT_VALUE_STEP(count)];
+    if (with_spread) {
+        prediction->spread = DPT_WIDEST_SPREAD;
+        if (!point.saturated) {
+            uint32_t coarsening;
+            const uint64_t square = dpt_band_square(network, row, &point, &coarsening);
+            prediction->spread = dpt_fixed_root(square, coarsening) * floats[DPT_SPREAD_STEP(count)];
+        }
+    }
+}
+
+DPT_API void dpt_fixed_slopes(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
+                              const float *units, float *slopes)
+{
+    const dpt_index_t count = DPT_FEATURES(network);
+    const dpt_index_t unit_count = DPT_UNITS(network);
+    const DPT_ROM float *floats = &model->weights[network->weights_at];
+    const DPT_ROM uint32_t *row = &model->words[network->words_at + count + 2u];
+    uint32_t sums[DPT_ROOM(DPT_MAX_FEATURES)];
+    for (dpt_index_t f = 0u; f != count; f++) {
+        sums[f] = 0u;
+    }
+    DPT_ROLLED
+    for (dpt_index_t j = 0u; j != unit_count; j++) {
+        const int32_t unit = (int32_t)dpt_fixed_scaled(units[j], (int32_t)DPT_UNIT_BITS);
+        const int32_t flatness = DPT_UNIT_ONE - (4 * dpt_product(unit, unit));
+        const uint32_t slope = 4u * (uint32_t)dpt_product((int32_t)row[count + 1u], flatness);
+        DPT_ROLLED
+        for (dpt_index_t f = 0u; f != count; f++) {
+            sums[f] += (uint32_t)dpt_product((int32_t)slope, (int32_t)row[f]);
+        }
+        row = &row[count + 2u];
+    }
+    DPT_ROLLED
+    for (dpt_index_t f = 0u; f != count; f++) {
+        slopes[f] = floats[count + f] +
+                    ((float)(int32_t)sums[f] * floats[DPT_SLOPE_STEP(count)] * floats[f]);
+    }
+}
+
+#endif

@@ -1,0 +1,136 @@
+"""A network's weights as each kernel reads them. docs/kernels.md gives the layouts."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ._native import lib
+from .kernels import Kernel, parameter_count
+from .model import Model, Network
+
+_PANEL: int = lib.DPT_PANEL
+_FEATURE_ONE: int = 2**lib.DPT_FEATURE_BITS
+_UNIT_ONE: int = 2**lib.DPT_UNIT_BITS
+_PRODUCT = 2**32  # dpt_product divides by this
+_LARGEST = 2**31 - 2**10  # of an int32, with room for the rounding of each term of a sum
+_LEAST_SHIFT = 4  # so that the squares of 256 columns add up within 64 bits
+_TINY = 1e-12  # in place of a scale of zero
+
+_Panel = list[list[float]]
+"""Four columns of L, each from the panel's first row down."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    """One network's part of the tables `weights` and `words`."""
+
+    floats: list[float]
+    words: list[int]
+
+
+@dataclass(frozen=True)
+class _Layers:
+    """`Network.weights` taken apart. Each row ends with its bias."""
+
+    linear: Sequence[float]
+    hidden: list[Sequence[float]]
+    outgoing: Sequence[float]
+
+
+def pack_network(model: Model, network: Network, kernel: Kernel) -> Packed:
+    layers = _layers(network)
+    if kernel == Kernel.FLOAT:
+        panels = _panels(network, layers, [1.0] * len(layers.linear))
+        factor = [entry for panel in panels for row in zip(*panel, strict=True) for entry in row]
+        return Packed(_interleaved(layers) + factor, [])
+    extents = feature_extents(model, network)
+    gains = [_FEATURE_ONE / extent for extent in extents]
+    band, spread_step = _integer_band(_panels(network, layers, [*extents, 1.0]), network)
+    if kernel == Kernel.MIXED:
+        return Packed([*_interleaved(layers), *gains, spread_step], band)
+    weights, value_step, slope_step = _integer_weights(layers, [*extents, 1.0])
+    return Packed(
+        [*gains, *layers.linear[:-1], value_step, slope_step, spread_step], weights + band
+    )
+
+
+def feature_extents(model: Model, network: Network) -> list[float]:
+    """For each feature, a size that it stays under while its input is inside the known region."""
+    regions = [model.regions[model.input_of(feature)] for feature in network.features]
+    return [1.001 * max(abs(region.low), abs(region.high), 1.0) for region in regions]
+
+
+def _layers(network: Network) -> _Layers:
+    width, units = len(network.features) + 1, network.unit_count
+    count = parameter_count(width - 1, units)
+    if (len(network.weights), len(network.factor)) != (count, count * (count + 1) // 2):
+        raise ValueError("the weights or the factor do not match the network's shape")
+    rows: list[Sequence[float]] = [
+        network.weights[at : at + width] for at in range(0, count - units, width)
+    ]
+    return _Layers(rows[0], rows[1:], network.weights[count - units :])
+
+
+def _interleaved(layers: _Layers) -> list[float]:
+    """The linear part, then for each unit its row and its outgoing weight."""
+    units = zip(layers.hidden, layers.outgoing, strict=True)
+    return [*layers.linear, *(weight for row, v in units for weight in (*row, v))]
+
+
+def _panels(network: Network, layers: _Layers, extents: list[float]) -> Iterator[_Panel]:
+    """L, with each row multiplied by what the kernels leave out of the gradient's entry."""
+    scales = [v * extent for v in (1.0, *layers.outgoing) for extent in extents]
+    scales += [1.0] * network.unit_count
+    count, entries = len(scales), iter(network.factor)
+    rows = count + -count % _PANEL
+    for first in range(0, rows, _PANEL):
+        yield [
+            [0.0] * (min(column, count) - first)
+            + [scale * next(entries) for scale in scales[column:]]
+            + [0.0] * (rows - count)
+            for column in range(first, first + _PANEL)
+        ]
+
+
+def _integer_band(panels: Iterator[_Panel], network: Network) -> tuple[list[int], float]:
+    """The words that `dpt_band_square` reads, and the spread that one step of its root stands for."""
+    sized = [(panel, max(_TINY, *(math.hypot(*column) for column in panel))) for panel in panels]
+    longest = max(length for _, length in sized)
+    # A multiple of 32 stays exact however often the kernel halves it.
+    one = int(min(32767, 65000 / math.sqrt(len(network.weights)))) // 32 * 32
+    words = [one]
+    for panel, length in sized:
+        doublings = min(math.frexp(longest / length)[1] - 1, 31 - _LEAST_SHIFT)
+        gain = 32767 / longest * 2**doublings
+        columns = [[round(entry * gain) & 0xFFFF for entry in column] for column in panel]
+        for row in range(0, len(panel[0]), 2):
+            words += [column[row] | column[row + 1] << 16 for column in columns]
+        words.append(_LEAST_SHIFT + doublings)
+    return words, longest / 32767 / one * 2**_LEAST_SHIFT
+
+
+def _integer_weights(layers: _Layers, extents: list[float]) -> tuple[list[int], float, float]:
+    """The words of the fixed-point prediction, and the steps of its value and of its slopes.
+
+    Scales are the largest at which no sum overflows, even with every feature saturated.
+    """
+
+    def words_per_step(row: Sequence[float]) -> list[float]:
+        *weights, bias = (weight * extent for weight, extent in zip(row, extents, strict=True))
+        return [*(weight * _PRODUCT / _FEATURE_ONE for weight in weights), bias]
+
+    def room(row: Sequence[float]) -> float:
+        return _LARGEST / max(math.fsum(map(abs, row)), _TINY)
+
+    linear, hidden = words_per_step(layers.linear), [words_per_step(row) for row in layers.hidden]
+    outgoing = [v * _PRODUCT / _UNIT_ONE for v in layers.outgoing]
+    value_one = room(linear + outgoing)
+    bits = math.frexp(min([2.0**lib.DPT_ACTIVATION_BITS, *map(room, hidden)]))[1] - 1
+    scaled = _Layers(
+        [weight * value_one for weight in linear],
+        [[weight * 2.0**bits for weight in row] for row in hidden],
+        [v * value_one for v in outgoing],
+    )
+    words = [lib.DPT_ACTIVATION_BITS - bits, *map(round, _interleaved(scaled))]
+    slope_step = _UNIT_ONE / _PRODUCT / value_one / 2.0**bits
+    return [word & 0xFFFFFFFF for word in words], 1 / value_one, slope_step

@@ -1,0 +1,101 @@
+"""Measuring how far a kernel's prediction and spread are from the same network in float64."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dutypoint_edge._native import ffi, lib
+from dutypoint_edge.image import OpenImage, open_image, pack_image
+from dutypoint_edge.kernels import Kernel
+from dutypoint_edge.model import Model, Network
+
+Floats = NDArray[np.float64]
+
+_POINTS = 1000  # of each of three kinds
+_FURTHEST = 8  # times the region's size
+_FORGIVEN = 0.05  # of the spread, where the monitor does not judge and so allows many spreads
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """One output's largest errors, in scaled units."""
+
+    value: float
+    """Of the prediction."""
+    shortfall: float
+    """How far the true band reaches out of the kernel's."""
+    surplus: float
+    """How much too wide the kernel's spread is."""
+
+
+def measure_rounding(model: Model, kernel: Kernel) -> list[Rounding]:
+    """For each output, over points like the healthy log's, the whole region, and beyond it."""
+    image = open_image(pack_image(model, kernel))
+    return [_rounding(model, image, output) for output in range(len(model.networks))]
+
+
+def _rounding(model: Model, image: OpenImage, output: int) -> Rounding:
+    network = model.networks[output]
+    x, inside = _points(model, network)
+    true_value, true_spread = exact_band(network, x)
+    value, spread = kernel_band(model, image, output, x)
+    judged = inside & (np.minimum(spread, true_spread) <= model.limits[output].known_spread)
+    forgiven = np.where(judged, 0, _FORGIVEN * (true_spread + network.gamma))
+    miss, wider = np.abs(value - true_value), spread - true_spread
+    errors = (miss, miss - wider, wider)
+    return Rounding(*(float(np.max(error - forgiven, initial=0)) for error in errors))
+
+
+def exact_band(network: Network, x: Floats) -> tuple[Floats, Floats]:
+    """The value and the spread for each row of `x`, the network's own features."""
+    ones = np.column_stack([x, np.ones(len(x))])
+    first_v = len(network.weights) - network.unit_count
+    rows, v = np.reshape(network.weights[:first_v], (-1, ones.shape[1])), network.weights[first_v:]
+    units = np.tanh(ones @ rows[1:].T)
+    slopes = (1 - units**2) * v
+    gradient = np.hstack([ones, *(slope[:, None] * ones for slope in slopes.T), units])
+    return ones @ rows[0] + units @ v, np.linalg.norm(gradient @ dense_factor(network), axis=1)
+
+
+def dense_factor(network: Network) -> Floats:
+    """L as a square matrix."""
+    upper = np.zeros((len(network.weights),) * 2)
+    upper[np.triu_indices(len(upper))] = network.factor
+    return upper.T
+
+
+def kernel_band(model: Model, image: OpenImage, output: int, x: Floats) -> tuple[Floats, Floats]:
+    """What the image's kernel gives in place of `exact_band`."""
+    features = np.zeros((len(x), len(model.inputs) + len(model.filters) + 1), np.float32)
+    features[:, list(model.networks[output].features)] = x
+    prediction, found = ffi.new("dpt_prediction_t *"), np.empty((2, len(x)))
+    for at, row in enumerate(features):
+        lib.dpt_kernel_evaluate(image.model, output, ffi.from_buffer("float[]", row), prediction)
+        found[:, at] = prediction.value, prediction.spread
+    return found[0], found[1]
+
+
+def _points(model: Model, network: Network) -> tuple[Floats, NDArray[np.bool_]]:
+    """Rows of features that float32 holds exactly, and which of them are inside the region."""
+    rng = np.random.default_rng(0)
+    regions = [model.regions[model.input_of(feature)] for feature in network.features]
+    low, high = np.array([r.low for r in regions]), np.array([r.high for r in regions])
+    anywhere = rng.uniform(low, high, (2 * _POINTS, len(regions)))
+    anywhere[_POINTS:] *= _FURTHEST ** rng.uniform(size=(_POINTS, 1))
+    x = np.vstack([np.clip(_like_the_log(network, rng), low, high), anywhere])
+    return x.astype(np.float32).astype(np.float64), ((x >= low) & (x <= high)).all(axis=1)
+
+
+def _like_the_log(network: Network, rng: np.random.Generator) -> Floats:
+    """Normal points with the mean and covariance of those from which the network learned.
+
+    Features that move together leave most of the region empty, and the spread is smallest, so
+    hardest to compute, among the data. P⁻¹ is a sum of r·rᵀ over them, and r begins with [x, 1].
+    """
+    root = np.linalg.pinv(dense_factor(network))[:, : len(network.features) + 1]
+    root /= np.linalg.norm(root[:, -1]) or 1.0
+    mean = root[:, -1] @ root[:, :-1]
+    deviations = root[:, :-1] - np.outer(root[:, -1], mean)
+    points: Floats = mean + rng.normal(size=(_POINTS, len(root))) @ deviations
+    return points
