@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from ._native import lib
 from .model import Model
+from .packing import has_fine_band
 
 
 class Kernel(StrEnum):
@@ -22,10 +23,6 @@ class Kernel(StrEnum):
         return int(getattr(lib, f"DPT_KERNEL_{self.name}"))
 
 
-def parameter_count(features: int, units: int) -> int:
-    return (units + 1) * (features + 1) + units
-
-
 def kernel_macros(kernel: Kernel, model: Model | None = None) -> dict[str, int]:
     """The kernel's macros for a build with fixed capacities, or with the exact sizes of `model`."""
     macros = {"DPT_KERNEL": kernel.code}
@@ -35,8 +32,9 @@ def kernel_macros(kernel: Kernel, model: Model | None = None) -> dict[str, int]:
         macros |= {
             "DPT_MAX_FEATURES": max(features),
             "DPT_MAX_UNITS": max(units),
-            "DPT_MAX_PARAMETERS": max(map(parameter_count, features, units)),
+            "DPT_MAX_PARAMETERS": max(len(network.weights) for network in model.networks),
             "DPT_SAME_FEATURES": int(len(set(features)) == 1),
             "DPT_SAME_UNITS": int(len(set(units)) == 1),
+            "DPT_FINE_BAND": int(any(has_fine_band(model, each) for each in model.networks)),
         }
     return macros

@@ -1,11 +1,10 @@
 """A network's weights as each kernel reads them. docs/kernels.md gives the layouts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ._native import lib
-from .kernels import Kernel, parameter_count
 from .model import Model, Network
 
 _PANEL: int = lib.DPT_PANEL
@@ -14,6 +13,10 @@ _UNIT_ONE: int = 2**lib.DPT_UNIT_BITS
 _PRODUCT = 2**32  # dpt_product divides by this
 _LARGEST = 2**31 - 2**10  # of an int32, with room for the rounding of each term of a sum
 _LEAST_SHIFT = 4  # so that the squares of 256 columns add up within 64 bits
+_COLUMN_LENGTH = 32767  # times the gradient's, under 2**31
+_GRADIENT_LENGTH = 65000
+_FINER: int = 2**lib.DPT_FINE_BITS
+_MOST_NOISE = 0.08  # of gamma; it adds to the spread as a square
 _TINY = 1e-12  # in place of a scale of zero
 
 _Panel = list[list[float]]
@@ -37,16 +40,17 @@ class _Layers:
     outgoing: Sequence[float]
 
 
-def pack_network(model: Model, network: Network, kernel: Kernel) -> Packed:
+def pack_network(model: Model, network: Network, kernel: int) -> Packed:
+    """`kernel` is a `Kernel.code`."""
     layers = _layers(network)
-    if kernel == Kernel.FLOAT:
+    if kernel == lib.DPT_KERNEL_FLOAT:
         panels = _panels(network, layers, [1.0] * len(layers.linear))
         factor = [entry for panel in panels for row in zip(*panel, strict=True) for entry in row]
         return Packed(_interleaved(layers) + factor, [])
-    extents = feature_extents(model, network)
+    extents = _extents(model, network)
     gains = [_FEATURE_ONE / extent for extent in extents]
     band, spread_step = _integer_band(_panels(network, layers, [*extents, 1.0]), network)
-    if kernel == Kernel.MIXED:
+    if kernel == lib.DPT_KERNEL_MIXED:
         return Packed([*_interleaved(layers), *gains, spread_step], band)
     weights, value_step, slope_step = _integer_weights(layers, [*extents, 1.0])
     return Packed(
@@ -54,7 +58,13 @@ def pack_network(model: Model, network: Network, kernel: Kernel) -> Packed:
     )
 
 
-def feature_extents(model: Model, network: Network) -> list[float]:
+def has_fine_band(model: Model, network: Network) -> bool:
+    """Whether the integer kernels need more than 16 bits for this network's band."""
+    panels = _panels(network, _layers(network), [*_extents(model, network), 1.0])
+    return _fine_panels(panels, network) > 0
+
+
+def _extents(model: Model, network: Network) -> list[float]:
     """For each feature, a size that it stays under while its input is inside the known region."""
     regions = [model.regions[model.input_of(feature)] for feature in network.features]
     return [1.001 * max(abs(region.low), abs(region.high), 1.0) for region in regions]
@@ -62,7 +72,7 @@ def feature_extents(model: Model, network: Network) -> list[float]:
 
 def _layers(network: Network) -> _Layers:
     width, units = len(network.features) + 1, network.unit_count
-    count = parameter_count(width - 1, units)
+    count = (units + 1) * width + units
     if (len(network.weights), len(network.factor)) != (count, count * (count + 1) // 2):
         raise ValueError("the weights or the factor do not match the network's shape")
     rows: list[Sequence[float]] = [
@@ -77,36 +87,61 @@ def _interleaved(layers: _Layers) -> list[float]:
     return [*layers.linear, *(weight for row, v in units for weight in (*row, v))]
 
 
-def _panels(network: Network, layers: _Layers, extents: list[float]) -> Iterator[_Panel]:
+def _panels(network: Network, layers: _Layers, extents: list[float]) -> list[_Panel]:
     """L, with each row multiplied by what the kernels leave out of the gradient's entry."""
     scales = [v * extent for v in (1.0, *layers.outgoing) for extent in extents]
     scales += [1.0] * network.unit_count
     count, entries = len(scales), iter(network.factor)
     rows = count + -count % _PANEL
-    for first in range(0, rows, _PANEL):
-        yield [
-            [0.0] * (min(column, count) - first)
-            + [scale * next(entries) for scale in scales[column:]]
-            + [0.0] * (rows - count)
-            for column in range(first, first + _PANEL)
-        ]
+    columns = [
+        [0.0] * min(column, count)
+        + [scale * next(entries) for scale in scales[column:]]
+        + [0.0] * (rows - count)
+        for column in range(rows)
+    ]
+    return [[c[at:] for c in columns[at : at + _PANEL]] for at in range(0, rows, _PANEL)]
 
 
-def _integer_band(panels: Iterator[_Panel], network: Network) -> tuple[list[int], float]:
+def _integer_band(panels: list[_Panel], network: Network) -> tuple[list[int], float]:
     """The words that `dpt_band_square` reads, and the spread that one step of its root stands for."""
-    sized = [(panel, max(_TINY, *(math.hypot(*column) for column in panel))) for panel in panels]
-    longest = max(length for _, length in sized)
-    # A multiple of 32 stays exact however often the kernel halves it.
-    one = int(min(32767, 65000 / math.sqrt(len(network.weights)))) // 32 * 32
-    words = [one]
-    for panel, length in sized:
+    lengths = [max(_TINY, *(math.hypot(*column) for column in panel)) for panel in panels]
+    fine, longest = _fine_panels(panels, network), max(lengths)
+    words = [_gradient_one(network) | fine << 16]
+    for at, (panel, length) in enumerate(zip(panels, lengths, strict=True)):
         doublings = min(math.frexp(longest / length)[1] - 1, 31 - _LEAST_SHIFT)
-        gain = 32767 / longest * 2**doublings
-        columns = [[round(entry * gain) & 0xFFFF for entry in column] for column in panel]
-        for row in range(0, len(panel[0]), 2):
-            words += [column[row] | column[row + 1] << 16 for column in columns]
+        gain = _COLUMN_LENGTH / longest * 2**doublings
+        scaled = [[entry * gain for entry in column] for column in panel]
+        words += _paired(scaled)
+        if at < fine:
+            words += _paired([[(e - round(e)) * _FINER for e in column] for column in scaled])
         words.append(_LEAST_SHIFT + doublings)
-    return words, longest / 32767 / one * 2**_LEAST_SHIFT
+    return words, longest / _COLUMN_LENGTH / _gradient_one(network) * 2**_LEAST_SHIFT
+
+
+def _paired(panel: _Panel) -> list[int]:
+    """Rounded to 16 bits, with two rows of one column in each word."""
+    columns = [[round(entry) & 0xFFFF for entry in column] for column in panel]
+    return [c[row] | c[row + 1] << 16 for row in range(0, len(panel[0]), 2) for c in columns]
+
+
+def _gradient_one(network: Network) -> int:
+    """What 1 becomes in the gradient: a multiple of 32, which the kernel can halve five times."""
+    return int(min(32767, _GRADIENT_LENGTH / math.sqrt(len(network.weights)))) // 32 * 32
+
+
+def _fine_panels(panels: list[_Panel], network: Network) -> int:
+    """How many leading panels need more than 16 bits, for the others' rounding to be slight.
+
+    Where P is ill-conditioned, long columns of L cancel against r and leave their rounding behind.
+    That of r is 0.3 steps in each row, and that of L adds about half as much again.
+    """
+    allowed = _MOST_NOISE * network.gamma * _gradient_one(network) / 0.45
+    length = 0.0
+    for count in range(len(panels), 0, -1):
+        length = math.hypot(length, *(entry for column in panels[count - 1] for entry in column))
+        if length > allowed:
+            return count
+    return 0
 
 
 def _integer_weights(layers: _Layers, extents: list[float]) -> tuple[list[int], float, float]:

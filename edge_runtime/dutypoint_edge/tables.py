@@ -20,7 +20,7 @@ def model_tables(model: Model, kernel: Kernel = Kernel.FLOAT) -> Tables:
     for network in model.networks:
         networks.append(_network(model, network, len(feature_lists), len(weights), len(words)))
         feature_lists += network.features
-        packed = pack_network(model, network, kernel)
+        packed = pack_network(model, network, kernel.code)
         weights += packed.floats
         words += packed.words
     gate = _record("dpt_gate_t", model.gate) if model.gate else {"signal": lib.DPT_NO_GATE}

@@ -1,9 +1,19 @@
 """Making a model ready for a kernel: its rounding error is measured and added to the band."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
+from dutypoint_edge._native import lib
+from dutypoint_edge.errors import InputError
 from dutypoint_edge.kernels import Kernel
-from dutypoint_edge.model import Model
+from dutypoint_edge.model import Limits, Model
+
+from .rounding import Rounding, measure_rounding
+
+MOST_WIDENING = 0.5
+"""The share of an output's noise bound by which rounding may widen its band."""
+_SLIGHT_WIDENING = 0.2  # beyond it, a core with an FPU is better served by floats
+_HEADROOM = 1.25  # for the points that were not measured
 
 
 @dataclass(frozen=True)
@@ -17,6 +27,54 @@ class Ready:
 
 
 def ready_model(model: Model, kernel: Kernel | None = None, *, fpu: bool = True) -> Ready:
-    """Ready the model for `kernel`, or for the fastest that suits it on a core with or without `fpu`."""
-    chosen = kernel or (Kernel.MIXED if fpu else Kernel.FIXED)
-    return Ready(model, chosen, (0.0,) * len(model.networks))
+    """Ready the model for `kernel`, or for the fastest that suits it and a core with or without `fpu`.
+
+    The float kernel takes the model as it is, since `fit` sets the limits with that kernel.
+    """
+    if kernel == Kernel.FLOAT:
+        return Ready(model, Kernel.FLOAT, (0.0,) * len(model.networks))
+    chosen = Kernel(kernel or (Kernel.MIXED if fpu else Kernel.FIXED))
+    roundings = measure_rounding(model, chosen)
+    loss, output = max(
+        ((_allowance(rounding) + rounding.surplus) / network.gamma, name)
+        for rounding, network, name in zip(roundings, model.networks, model.outputs, strict=True)
+    )
+    if kernel is None and fpu and loss > _SLIGHT_WIDENING:
+        return ready_model(model, Kernel.FLOAT)
+    if loss > MOST_WIDENING:
+        raise InputError(
+            f"The {chosen} kernel would widen the band of {output} by {loss:.0%} of its noise. "
+            "Use --kernel float, which is slower, or fit again with fewer inputs."
+        )
+    allowances = [_allowance(rounding) for rounding in roundings]
+    networks = list(zip(model.networks, allowances, strict=True))
+    widened = replace(
+        model,
+        networks=tuple(replace(network, gamma=network.gamma + by) for network, by in networks),
+        limits=tuple(map(_widened, model.limits, roundings)),
+    )
+    return Ready(widened, chosen, tuple(by / network.gamma for network, by in networks))
+
+
+def _allowance(rounding: Rounding) -> float:
+    return _rounded_up(_HEADROOM * max(rounding.shortfall, rounding.value))
+
+
+def _rounded_up(error: float) -> float:
+    """To four bits, so that a model's hash does not depend on how this machine's BLAS rounds."""
+    fraction, exponent = math.frexp(error)
+    return math.ldexp(math.ceil(fraction * 16) / 16, exponent)
+
+
+def _widened(limits: Limits, rounding: Rounding) -> Limits:
+    """Rounding error repeats at a steady operating point, so it adds to every limit in full."""
+    by = _allowance(rounding)
+    known_spread = limits.known_spread + _rounded_up(rounding.surplus)
+    return replace(
+        limits,
+        crossing=limits.crossing + by,
+        trends=tuple(trend + by for trend in limits.trends),
+        roughness=limits.roughness + by,
+        # A saturated feature gives the widest spread, which must never count as known.
+        known_spread=min(known_spread, lib.DPT_WIDEST_SPREAD / 2),
+    )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from dutypoint_edge._native import ffi, lib
 from dutypoint_edge.image import OpenImage, open_image, pack_image
 from dutypoint_edge.kernels import Kernel
-from dutypoint_edge.model import Model, Network
+from dutypoint_edge.model import UNBOUNDED, Model, Network
 
 Floats = NDArray[np.float64]
 
@@ -44,7 +44,9 @@ def _rounding(model: Model, image: OpenImage, output: int) -> Rounding:
     forgiven = np.where(judged, 0, _FORGIVEN * (true_spread + network.gamma))
     miss, wider = np.abs(value - true_value), spread - true_spread
     errors = (miss, miss - wider, wider)
-    return Rounding(*(float(np.max(error - forgiven, initial=0)) for error in errors))
+    return Rounding(
+        *(float(np.nan_to_num(error - forgiven, nan=UNBOUNDED).max(initial=0)) for error in errors)
+    )
 
 
 def exact_band(network: Network, x: Floats) -> tuple[Floats, Floats]:

@@ -49,6 +49,11 @@
 #define DPT_SAME_UNITS 0
 #endif
 
+/* 0 where no network needs more than 16 bits for its band, which saves the code for it. */
+#ifndef DPT_FINE_BAND
+#define DPT_FINE_BAND 1
+#endif
+
 #ifdef DPT_EXACT_SIZES
 #define DPT_COUNT(exact, stored) (exact)
 #else

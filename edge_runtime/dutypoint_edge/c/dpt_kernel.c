@@ -69,26 +69,42 @@ static bool dpt_table_holds(uint32_t total, uint32_t at, uint32_t count)
     return (at <= total) && (count <= (total - at));
 }
 
+/* Of L's last `panels` panels. */
+static uint32_t dpt_entries(uint32_t panels)
+{
+    return ((panels * (panels + 1u)) / 2u) * DPT_PANEL * DPT_PANEL;
+}
+
+static bool dpt_band_holds(const dpt_model_t *model, uint32_t at, uint32_t panels)
+{
+    const uint32_t total = model->header->word_count;
+    bool holds = at < total;
+    if (holds) {
+        const uint32_t fine = DPT_FINE_PANELS(model->words[at]);
+        holds = (fine <= ((DPT_FINE_BAND != 0) ? panels : 0u)) &&
+                dpt_table_holds(total, at + 1u,
+                                (panels + dpt_entries(panels)) - (dpt_entries(panels - fine) / 2u));
+    }
+    return holds;
+}
+
 DPT_API bool dpt_kernel_holds(const dpt_model_t *model, uint32_t output)
 {
     const DPT_ROM dpt_network_t *network = &model->networks[output];
     const uint32_t features = network->feature_count;
     const uint32_t parameters = DPT_PARAMETERS(features, network->unit_count);
     const uint32_t panels = DPT_PANELS(parameters);
-    const uint32_t entries = ((panels * (panels + 1u)) / 2u) * DPT_PANEL * DPT_PANEL;
-    const uint32_t band_words = 1u + panels + (entries / 2u);
-    const bool shaped =
-        (features == DPT_FEATURES(network)) && (network->unit_count == DPT_UNITS(network));
-    uint32_t weights = parameters + entries;
-    uint32_t words = 0u;
+    bool holds = (features == DPT_FEATURES(network)) && (network->unit_count == DPT_UNITS(network));
+    uint32_t weights = parameters + dpt_entries(panels);
     if (DPT_KERNEL_OF(model) == DPT_KERNEL_MIXED) {
         weights = parameters + features + 1u;
-        words = band_words;
+        holds = holds && dpt_band_holds(model, network->words_at, panels);
     }
     if (DPT_KERNEL_OF(model) == DPT_KERNEL_FIXED) {
         weights = (2u * features) + 3u;
-        words = 1u + parameters + band_words;
+        holds = holds &&
+                dpt_table_holds(model->header->word_count, network->words_at, 1u + parameters) &&
+                dpt_band_holds(model, network->words_at + 1u + parameters, panels);
     }
-    return shaped && dpt_table_holds(model->header->weight_count, network->weights_at, weights) &&
-           dpt_table_holds(model->header->word_count, network->words_at, words);
+    return holds && dpt_table_holds(model->header->weight_count, network->weights_at, weights);
 }

@@ -6,14 +6,26 @@
 
 #if DPT_HAS_KERNEL(DPT_KERNEL_MIXED) || DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
 
+/* Aligned, so that two rows load as one word. */
+typedef union {
+    int16_t rows[DPT_PADDED_ROWS];
+    uint32_t aligned;
+} dpt_gradient_t;
+
 /* `one` is what 1 becomes. The factors v are left out: the packed L holds them. */
-static void dpt_band_gradient(dpt_index_t count, dpt_index_t unit_count, const dpt_point_t *point,
+static void dpt_band_gradient(const DPT_ROM dpt_network_t *network, const dpt_point_t *point,
                               int32_t one, int16_t *gradient)
 {
+    const dpt_index_t count = DPT_FEATURES(network);
+    const dpt_index_t unit_count = DPT_UNITS(network);
     /* Slopes keep the bits that a product with a feature drops. */
     const int32_t full_slope = one * 64;
     int16_t *row = gradient;
     int16_t *last = &gradient[(size_t)(unit_count + 1u) * (count + 1u)];
+    const size_t rows = DPT_PANELS(DPT_ROWS(network)) * DPT_PANEL;
+    for (size_t pad = 1u; pad < DPT_PANEL; pad++) {
+        gradient[rows - pad] = 0;
+    }
     DPT_UNROLLED
     for (dpt_index_t f = 0u; f != count; f++) {
         row[f] = (int16_t)dpt_product(full_slope, point->features[f]);
@@ -93,6 +105,39 @@ static inline const DPT_ROM uint32_t *dpt_band_panel(const DPT_ROM uint32_t *pan
     return word;
 }
 
+#if DPT_FINE_BAND
+
+/* What rounding took from each row of the gradient, with DPT_FINE_BITS more bits. */
+static void dpt_band_remainder(const DPT_ROM dpt_network_t *network, const dpt_point_t *point,
+                               int32_t one, const int16_t *gradient, size_t rows,
+                               int16_t *remainder)
+{
+    dpt_band_gradient(network, point, one * (1 << DPT_FINE_BITS), remainder);
+    DPT_ROLLED
+    for (size_t row = 0u; row < rows; row++) {
+        /* Only the low 16 bits of the finer gradient were kept, and the difference needs no more. */
+        remainder[row] =
+            (int16_t)((uint16_t)remainder[row] - ((uint32_t)gradient[row] << DPT_FINE_BITS));
+    }
+}
+
+/* Adds what rounding took from r and from the panel, which its own remainder follows. */
+static const DPT_ROM uint32_t *dpt_band_refine(const DPT_ROM uint32_t *panel, const int16_t *r,
+                                               const int16_t *remainder, size_t rows, int32_t *sums)
+{
+    int32_t of_r[DPT_PANEL];
+    int32_t of_panel[DPT_PANEL];
+    const DPT_ROM uint32_t *next = dpt_band_panel(panel, remainder, &remainder[rows], of_r);
+    next = dpt_band_panel(next, r, &r[rows], of_panel);
+    for (dpt_index_t c = 0u; c < DPT_PANEL; c++) {
+        const int32_t lost = (of_r[c] >> DPT_FINE_BITS) + (of_panel[c] >> DPT_FINE_BITS);
+        sums[c] = (int32_t)((uint32_t)sums[c] + (uint32_t)lost);
+    }
+    return next;
+}
+
+#endif
+
 static inline uint64_t dpt_band_squared(int32_t value)
 {
 #if defined(DPT_SHORT_MULTIPLY) || defined(__AVR__) || (defined(__thumb__) && !defined(__thumb2__))
@@ -109,13 +154,10 @@ DPT_API uint64_t dpt_band_square(const DPT_ROM dpt_network_t *network,
                                  const DPT_ROM uint32_t *words, const dpt_point_t *point,
                                  uint32_t *coarsening)
 {
-    const size_t parameters = DPT_PARAMETERS((size_t)DPT_FEATURES(network), DPT_UNITS(network));
+    const size_t parameters = DPT_ROWS(network);
     const size_t rows = DPT_PANELS(parameters) * DPT_PANEL;
     const DPT_ROM uint32_t *next = &words[1];
-    union {
-        int16_t rows[DPT_PADDED_ROWS];
-        uint32_t aligned;
-    } gradient;
+    dpt_gradient_t gradient;
     uint64_t total = 0u;
     uint32_t halvings = 0u;
 
@@ -124,17 +166,28 @@ DPT_API uint64_t dpt_band_square(const DPT_ROM dpt_network_t *network,
         halvings++;
     }
     *coarsening = halvings;
-    for (size_t c = 0u; c < DPT_PANEL; c++) {
-        gradient.rows[(rows - DPT_PANEL) + c] = 0;
+    const int32_t one = (int32_t)(DPT_BAND_ONE(words[0]) >> halvings);
+    dpt_band_gradient(network, point, one, gradient.rows);
+#if DPT_FINE_BAND
+    const size_t fine_rows = (size_t)DPT_FINE_PANELS(words[0]) * DPT_PANEL;
+    dpt_gradient_t remainder;
+    if (fine_rows != 0u) {
+        dpt_band_remainder(network, point, one, gradient.rows, rows, remainder.rows);
     }
-    dpt_band_gradient(DPT_FEATURES(network), DPT_UNITS(network), point,
-                      (int32_t)((words[0] & 0x7FFFu) >> halvings), gradient.rows);
+#endif
 
     const int16_t *end = &gradient.rows[rows];
     DPT_ROLLED
     for (const int16_t *r = gradient.rows; r != end; r = &r[DPT_PANEL]) {
         int32_t sums[DPT_PANEL];
-        next = dpt_band_panel(next, r, end, sums);
+        const DPT_ROM uint32_t *panel = next;
+        next = dpt_band_panel(panel, r, end, sums);
+#if DPT_FINE_BAND
+        const size_t first = (size_t)(r - gradient.rows);
+        if (first < fine_rows) {
+            next = dpt_band_refine(panel, r, &remainder.rows[first], rows - first, sums);
+        }
+#endif
         const uint32_t shift = *next & 31u; /* to the scale that all panels share */
         next = &next[1];
         for (dpt_index_t c = 0u; c < DPT_PANEL; c++) {

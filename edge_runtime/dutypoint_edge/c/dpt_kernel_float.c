@@ -116,7 +116,7 @@ static void dpt_float_gradient(const DPT_ROM uint32_t *picks, dpt_index_t count,
 DPT_API float dpt_float_spread(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
                                const float *features, const float *units)
 {
-    const size_t parameters = DPT_PARAMETERS((size_t)DPT_FEATURES(network), DPT_UNITS(network));
+    const size_t parameters = DPT_ROWS(network);
     const size_t rows = DPT_PANELS(parameters) * DPT_PANEL;
     const DPT_ROM float *tile = &model->weights[network->weights_at + parameters];
     float gradient[DPT_PADDED_ROWS];
@@ -155,7 +155,7 @@ DPT_API float dpt_mixed_spread(const dpt_model_t *model, const DPT_ROM dpt_netwo
     const dpt_index_t count = DPT_FEATURES(network);
     const dpt_index_t unit_count = DPT_UNITS(network);
     const DPT_ROM float *gains =
-        &model->weights[network->weights_at + DPT_PARAMETERS((size_t)count, unit_count)];
+        &model->weights[network->weights_at + DPT_ROWS(network)];
     float spread = DPT_WIDEST_SPREAD;
     dpt_point_t point;
     dpt_point_features(&model->feature_lists[network->features_at], gains, count, features, &point);

@@ -26,6 +26,12 @@
 #define DPT_FEATURE_ONE ((int32_t)0x04000000)
 #define DPT_UNIT_ONE ((int32_t)0x40000000)
 
+/* A band's first word holds what 1 becomes in the gradient, and how many leading panels are fine.
+ * Those carry DPT_FINE_BITS more bits, in a second copy of the panel. */
+#define DPT_BAND_ONE(word) ((word) & 0x7FFFu)
+#define DPT_FINE_PANELS(word) (((word) >> 16u) & 0xFFu)
+#define DPT_FINE_BITS 6u
+
 /* Counts below the capacities fit a byte, which matters on AVR. */
 typedef uint_fast8_t dpt_index_t;
 
@@ -39,6 +45,8 @@ typedef uint_fast8_t dpt_index_t;
 #else
 #define DPT_UNITS(network) ((dpt_index_t)(network)->unit_count)
 #endif
+
+#define DPT_ROWS(network) DPT_PARAMETERS((size_t)DPT_FEATURES(network), (size_t)DPT_UNITS(network))
 
 /* With an FPU, an unrolled loop over the features keeps them in registers. */
 #if DPT_SAME_FEATURES && defined(__ARM_FP) && (defined(__clang__) || (__GNUC__ >= 8))
