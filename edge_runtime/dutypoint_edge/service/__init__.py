@@ -1,0 +1,1 @@
+"""The `dutypoint-edge` command and the service that it runs."""

@@ -1,0 +1,121 @@
+"""Which verdicts an operator hears of: off-delay, latching and acknowledgement, after ISA-18.2.
+
+Whether there is a fault, and its cause, is the C monitor's word alone.
+"""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from ..site.schema import Pump
+from ..verdict import Status, Verdict
+
+# A monitor that has just been reset calls a small fault healthy until its slow tests have filled.
+_SAMPLES_TO_FIND_AGAIN = 600
+_CAUSE_HOLDS_SAMPLES = 30
+
+
+class Kind(StrEnum):
+    ALARM = "alarm"
+    CAUSE = "cause"
+    CLEARED = "cleared"
+    ACKNOWLEDGED = "acknowledged"
+    BAD_SIGNAL = "bad_signal"
+    SIGNAL_BACK = "signal_back"
+    UNFAMILIAR = "unfamiliar"
+    MODEL = "model"
+    MODEL_REFUSED = "model_refused"
+    CLOCK = "clock"
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """It stands while it is `active`, and when latched until it is `acknowledged` too."""
+
+    id: str
+    time: str
+    onset: str
+    fault: str | None
+    snapshot: str
+    shadow: bool
+    active: bool = True
+    acknowledged: bool = False
+
+
+class Annunciator:
+    """One pump's alarm. After `Kind.ALARM`, the caller sets `alarm`."""
+
+    def __init__(self, pump: Pump, restored: Alarm | None) -> None:
+        self._pump = pump
+        # An alarm from shadow running was never announced. If it is real, it is raised anew.
+        self.alarm = None if restored and restored.shadow and not pump.shadow else restored
+        self._healthy = 0
+        self._rival: str | None = None
+        self._rival_samples = 0
+        self._cause_holds = _CAUSE_HOLDS_SAMPLES
+        self.monitor_was_reset()
+
+    def monitor_was_reset(self) -> None:
+        self._healthy = 0
+        self._clears_at = max(self._pump.periods(self._pump.clear_after), _SAMPLES_TO_FIND_AGAIN)
+        self._cause_holds = _CAUSE_HOLDS_SAMPLES
+
+    def step(self, verdict: Verdict) -> Kind | None:
+        """Only a judged sample counts: a stop or a lost link clears nothing."""
+        status, alarm = verdict.status, self.alarm
+        if status is Status.FAULT:
+            self._healthy = 0
+            self._clears_at = self._pump.periods(self._pump.clear_after)
+            if alarm and alarm.active:
+                return self._follow_cause(alarm, verdict.fault)
+            self._cause_holds, self._rival_samples = _CAUSE_HOLDS_SAMPLES, 0
+            return Kind.ALARM
+        if status is Status.HEALTHY and alarm and alarm.active:
+            self._healthy += 1
+            if self._healthy >= self._clears_at:
+                self._settle(replace(alarm, active=False))
+                return Kind.CLEARED
+        return None
+
+    def acknowledge(self, alarm_id: str | None) -> bool:
+        """An id keeps a late acknowledgement from silencing a newer alarm."""
+        if not self.alarm or self.alarm.acknowledged or alarm_id not in (None, self.alarm.id):
+            return False
+        self._settle(replace(self.alarm, acknowledged=True))
+        return True
+
+    def _settle(self, alarm: Alarm) -> None:
+        stands = alarm.active or (self._pump.latch and not alarm.acknowledged)
+        self.alarm = alarm if stands else None
+
+    def _follow_cause(self, alarm: Alarm, fault: str | None) -> Kind | None:
+        self._rival_samples = self._rival_samples + 1 if fault == self._rival else 1
+        self._rival = fault
+        if fault == alarm.fault or self._rival_samples < self._cause_holds:
+            return None
+        self._cause_holds *= 4  # so that two causes cannot take turns all day
+        self.alarm = replace(alarm, fault=fault)
+        return Kind.CAUSE
+
+
+class Spell:
+    """A condition with an on-delay and an off-delay, in samples.
+
+    The on-delay counts up while it holds and down while it does not, so that a link that fails two
+    times in three is reported too.
+    """
+
+    def __init__(self, on_delay: int, off_delay: int) -> None:
+        self._on_delay, self._off_delay = max(on_delay, 1), max(off_delay, 1)
+        self._count = 0
+        self.standing = False
+
+    def step(self, holds: bool) -> bool:
+        """Whether `standing` has just changed."""
+        if self.standing:
+            self._count = 0 if holds else self._count + 1
+        else:
+            self._count = max(self._count + (1 if holds else -1), 0)
+        if self._count < (self._off_delay if self.standing else self._on_delay):
+            return False
+        self.standing, self._count = not self.standing, 0
+        return True

@@ -1,0 +1,214 @@
+"""The `dutypoint-edge` command."""
+
+import asyncio
+import json
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from ..clock import Clock
+from ..console import ReportingGroup
+from ..errors import InputError, RigError
+from ..files import check_outputs
+from ..modbus import Request
+from ..site.addresses import REGISTER_FORMS, wire_address
+from ..site.reading import brings_own_signals, pump_named, read_site
+from ..site.schema import Site, WordType
+from ..store.events import EventFile
+from ..store.folder import SNAPSHOTS, acknowledgement_file
+from ..store.models import ModelShelf
+from ..store.recordings import write_whole
+from . import probing
+from .recording import Recorder, record_site
+from .running import run_site
+from .tasks import until_stopped
+
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+
+
+class _Echo(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(self.format(record), err=True)
+
+
+def _duration(text: str) -> float:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([a-z]*)", text.strip().lower())
+    if not found or found[2] not in _UNITS or not float(found[1]):
+        raise ValueError("give a length such as 90s, 30min, 8h or 7d.")
+    return float(found[1]) * _UNITS[found[2]]
+
+
+_site = click.argument(
+    "site", metavar="SITE.toml", type=Path, callback=lambda _c, _p, path: read_site(path)
+)
+_pump = click.option("--pump", metavar="NAME", help="Needed where the site has several.")
+_for = click.option(
+    "--for", "seconds", type=_duration, metavar="TIME", help="Stop after this long, such as 8h."
+)
+_speed = click.option(
+    "--speed",
+    type=click.FloatRange(1, 1e6),
+    metavar="N",
+    help="Go up to N times faster, on a replay or `dutypoint drive --fast`.",
+)
+
+
+@click.group(cls=ReportingGroup, context_settings={"help_option_names": ["-h", "--help"]})
+def main() -> None:
+    """Record and monitor the pumps of a site file. It only ever reads from a drive."""
+    log = logging.getLogger("dutypoint_edge")
+    log.handlers, log.propagate = [_Echo()], False
+    log.setLevel(logging.INFO)
+
+
+@main.command()
+@_site
+@click.option("--register", type=int, help="Show raw words from this register, such as 40101.")
+@click.option("--count", type=click.IntRange(1, 2000), default=2, help="How many registers.")
+@click.option("--find", type=float, metavar="VALUE", help="Say which of them read as the keypad.")
+@click.option(
+    "--type",
+    "wide",
+    type=click.Choice(["float32", "int32", "uint32"]),
+    default="float32",
+    show_default=True,
+    help="How to show pairs of registers.",
+)
+@click.option("--source", metavar="NAME", help="Needed where the site has several.")
+@click.option("--device", type=click.IntRange(0, 255), default=1, help="Modbus unit.  [default: 1]")
+def probe(
+    site: Site,
+    register: int | None,
+    count: int,
+    find: float | None,
+    wide: WordType,
+    source: str | None,
+    device: int,
+) -> None:
+    """Read every signal once, or look through a drive's registers."""
+    if register is None:
+        if find is not None or not site.pumps:
+            raise InputError("Say where to look, such as --register 40001 --count 100.")
+        lines, lacking = asyncio.run(probing.read_signals(site))
+        click.echo("\n".join(lines))
+        if lacking:
+            raise RigError(
+                f"Not every signal of {', '.join(lacking)} was read; the reason is above."
+            )
+        return
+    if (place := wire_address(register)) is None:
+        raise InputError(f"--register is {register}. Give {REGISTER_FORMS}; 40001 is address 0.")
+    request = Request(device, *place, count)
+    words = asyncio.run(probing.read_around(probing.modbus_source(site, source), request))
+    if not words:
+        raise InputError(f"Device {device} has no register near {register}. Try the other table.")
+    if find is None:
+        click.echo("\n".join(probing.word_table(request.table, words, wide)))
+    else:
+        found = probing.matches(request.table, words, find)
+        click.echo("\n".join(found) or f"No register here reads within 1% of {find:g}.")
+
+
+@main.command()
+@_site
+@click.option("-o", "--output", type=Path, metavar="LOG", help="One file, for one pump.")
+@click.option("--pump", metavar="NAME", help="Record only this pump.")
+@_for
+@_speed
+def record(
+    site: Site, output: Path | None, pump: str | None, seconds: float | None, speed: float | None
+) -> None:
+    """Write logs for `dutypoint fit`, by default a file a day in the site's folder."""
+    if site.pumps and (pump or output):
+        name = pump_named(site, pump)
+        site = replace(site, pumps={name: site.pumps[name]})
+    check_outputs([output])
+    if output and output.exists():
+        raise InputError(f"{output} exists, and a recording cannot be made twice. Name a new file.")
+    recorders: list[Recorder] = []
+    until_stopped(record_site(site, Clock(speed), seconds, output, recorders))
+    for recorder in recorders:
+        click.echo("\n".join(recorder.summary()))
+    if silent := [recorder.name for recorder in recorders if recorder.empty]:
+        raise RigError(f"Nothing was read from {', '.join(silent)}. Find out why with `probe`.")
+
+
+@main.command()
+@_site
+@click.option("--shadow", is_flag=True, help="Store events, but send no alarm out.")
+@_for
+@_speed
+def run(site: Site, shadow: bool, seconds: float | None, speed: float | None) -> None:
+    """Monitor every pump until stopped."""
+    if shadow:
+        site = replace(site, pumps={n: replace(p, shadow=True) for n, p in site.pumps.items()})
+    watches = until_stopped(run_site(site, Clock(speed), seconds))
+    for name, watch in (watches or {}).items():
+        counts = ", ".join(f"{count:,} {status}" for status, count in watch.counts.items() if count)
+        click.echo(f"{name}: {counts}")
+
+
+@main.command()
+@_site
+@click.option("--pump", metavar="NAME", help="Only this pump's events.")
+@click.option("--last", type=click.IntRange(1, 10**6), default=20, show_default=True)
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+def events(site: Site, pump: str | None, last: int, as_json: bool) -> None:
+    """List the newest events and their snapshots."""
+    found = EventFile(site.folder).newest(last, pump=pump and pump_named(site, pump))
+    for event in found:
+        if as_json:
+            click.echo(json.dumps(event))
+            continue
+        who = (event["pump"] or site.name) + " (shadow)" * event.get("shadow", False)
+        click.echo(f"{event['time']}  {who}  {event['kind']}  {event['message']}")
+        if (snapshot := site.folder / SNAPSHOTS / event.get("snapshot", "")).is_file():
+            click.echo(f"    {snapshot}")
+    if not found and not as_json:
+        click.echo("No events.")
+
+
+@main.command()
+@_site
+@_pump
+def acknowledge(site: Site, pump: str | None) -> None:
+    """Acknowledge a pump's standing alarm."""
+    name = pump_named(site, pump)
+    alarm = EventFile(site.folder).alarms().get(name)
+    if alarm is None or alarm["acknowledged"]:
+        click.echo(f"{name} has no alarm to acknowledge.")
+    else:
+        write_whole(acknowledgement_file(site.folder, name), alarm["id"].encode())
+        click.echo(f"Acknowledged the alarm of {alarm['time']} on {name}.")
+
+
+def _shelf(site: Site, pump: str | None) -> ModelShelf:
+    name = pump_named(site, pump)
+    own = brings_own_signals(site, site.pumps[name])
+    return ModelShelf(site, name, None if own else site.pumps[name].signals)
+
+
+@main.command()
+@_site
+@click.argument("model", metavar="M.dpt", type=Path)
+@_pump
+def swap(site: Site, model: Path, pump: str | None) -> None:
+    """Put another model in use, without a restart."""
+    shelf = _shelf(site, pump)
+    shelf.install(model)
+    click.echo(f"{shelf.path} now holds {model.name}. `rollback` brings the old model back.")
+
+
+@main.command()
+@_site
+@_pump
+def rollback(site: Site, pump: str | None) -> None:
+    """Go back to the model that was in use before."""
+    shelf = _shelf(site, pump)
+    if not shelf.previous.exists():
+        raise InputError("No earlier model has been in use. Name one with `swap`.")
+    shelf.install(shelf.previous)
+    click.echo(f"{shelf.path} holds the previous model again.")

@@ -1,0 +1,80 @@
+"""A verdict as JSON and as a sentence."""
+
+import math
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from ..clock import file_stamp, stamp
+from ..store.events import Event
+from ..verdict import UNKNOWN, Status, Verdict
+from .annunciator import Kind
+
+
+def plain(value: float | None) -> float | None:
+    """JSON has no NaN, and a float32 has no more than seven digits."""
+    return float(f"{value:.7g}") if value is not None and math.isfinite(value) else None
+
+
+def new_event(site: str, pump: str | None, kind: Kind, seconds: float, message: str) -> Event:
+    """The id's random part keeps it unique when the clock repeats itself."""
+    return {
+        "id": f"{pump or site}-{file_stamp(seconds)}-{secrets.token_hex(4)}",
+        "time": stamp(seconds),
+        "site": site,
+        "pump": pump,
+        "kind": kind,
+        "message": message,
+    }
+
+
+def finding(
+    verdict: Verdict | None,
+    readings: Mapping[str, float],
+    units: Mapping[str, str],
+    seconds: float,
+    period: float,
+) -> dict[str, Any]:
+    """The cause, and each signal against what was expected of it."""
+    signals: dict[str, dict[str, Any]] = {
+        name: {"value": plain(readings.get(name)), "unit": unit} for name, unit in units.items()
+    }
+    age = verdict.onset_age if verdict else None
+    for name, output in (verdict.outputs if verdict else {}).items():
+        signals[name] |= {
+            "status": output.status,
+            "expected": plain(output.expected),
+            "low": plain(output.low),
+            "high": plain(output.high),
+        }
+    return {
+        "fault": verdict and verdict.fault,
+        "confidence": verdict and plain(verdict.confidence),
+        "size": verdict and plain(verdict.size),
+        "onset": None if age is None else stamp(seconds - age * period),
+        "signals": signals,
+    }
+
+
+def _figure(value: float | None) -> str:
+    return "?" if value is None else f"{float(f'{value:.4g}'):g}"
+
+
+def fault_sentence(found: Mapping[str, Any]) -> str:
+    """Which signal, measured against expected, since when, and the causes, likeliest first."""
+    departures = "; ".join(
+        f"{name} is {_figure(signal['value'])} {signal['unit']}".rstrip()
+        + f", expected {_figure(signal['expected'])}"
+        for name, signal in found["signals"].items()
+        if signal.get("status") is Status.FAULT
+    )
+    since = f"since {found['onset'][:19].replace('T', ' ')} UTC"
+    return f"{departures}, {since}. {cause_sentence(found)}"
+
+
+def cause_sentence(found: Mapping[str, Any]) -> str:
+    if found["fault"] == UNKNOWN:
+        return "The cause is unknown."
+    size = f", size {found['size']:+.3g}" if found["size"] else ""
+    causes = found["fault"].replace("|", " or ")
+    return f"Likely cause: {causes} ({found['confidence'] or 0:.0%}{size})."

@@ -1,0 +1,68 @@
+"""Taking up a changed model file without a restart."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+
+from ..errors import InputError
+from ..monitor import Monitor
+from ..store.keeper import Keeper
+from ..store.models import ModelShelf
+from .annunciator import Kind
+from .watch import Watch
+
+
+class Swapper:
+    def __init__(self, shelf: ModelShelf, keeper: Keeper) -> None:
+        self._shelf = shelf
+        self._keeper = keeper
+        self._taken = self._seen = shelf.version()
+        self._news: tuple[Kind, str] | None = None
+
+    def first_monitor(self) -> Monitor:
+        """From the site's model file or, if that has gone bad, from the copy that last ran."""
+        shelf = self._shelf
+        try:
+            monitor, data = self._open(shelf.path)
+        except InputError as error:
+            try:
+                monitor, _ = self._open(shelf.current)
+            except InputError:
+                raise error from None
+            self._refuse(error, monitor)
+            return monitor
+        self._accept(
+            monitor, data, news=shelf.current.exists() and shelf.current.read_bytes() != data
+        )
+        return monitor
+
+    async def look(self, watch: Watch) -> None:
+        """A file is read once it is the same at two looks, since a copy may be under way."""
+        version, before = self._shelf.version(), self._seen
+        self._seen = version
+        if version == before != self._taken:
+            self._taken = version
+            try:
+                monitor, data = await asyncio.to_thread(self._open, self._shelf.path)
+            except InputError as error:
+                self._refuse(error, watch.monitor)
+            else:
+                changed = monitor.model != watch.monitor.model
+                self._accept(monitor, data, news=changed)
+                if changed:
+                    watch.use(monitor)
+        if self._news and any(watch.counts.values()):  # a snapshot needs a sample
+            watch.report(*self._news)
+            self._news = None
+
+    def _open(self, path: Path) -> tuple[Monitor, bytes]:
+        model, data = self._shelf.read(path)
+        return Monitor(model), data
+
+    def _accept(self, monitor: Monitor, data: bytes, news: bool) -> None:
+        self._keeper.later(partial(self._shelf.keep, data))
+        if news:
+            self._news = (Kind.MODEL, f"Model {monitor.hash} is in use; `rollback` undoes that.")
+
+    def _refuse(self, error: InputError, kept: Monitor) -> None:
+        self._news = (Kind.MODEL_REFUSED, f"{error} Model {kept.hash} stays in use.")

@@ -1,0 +1,235 @@
+"""One pump under watch: its samples through the C monitor, and the events that follow."""
+
+import time
+from collections import deque
+from dataclasses import asdict
+from math import inf, nan
+from typing import Any
+
+from ..clock import stamp
+from ..monitor import Monitor
+from ..site.schema import Replay, Site
+from ..sources.feed import Feed, Sample
+from ..store.keeper import Keeper
+from ..store.recordings import Ring
+from ..verdict import Status, Verdict
+from .annunciator import Alarm, Annunciator, Kind, Spell
+from .findings import cause_sentence, fault_sentence, finding, new_event, plain
+
+TRACE_SAMPLES = 300
+_STALE_PERIODS = 3
+_HISTORY_SECONDS = 60  # between two writes, which is what a power cut can cost
+_MOST_OPEN_SNAPSHOTS = 8
+
+
+class Watch:
+    def __init__(self, site: Site, name: str, feed: Feed, keeper: Keeper, monitor: Monitor) -> None:
+        self.name = name
+        self.pump = pump = site.pumps[name]
+        self.feed = feed
+        self._site = site
+        self._keeper = keeper
+        self._is_replay = isinstance(site.sources.get(pump.source or ""), Replay)
+        restored = keeper.alarms.get(name)
+        self._annunciator = Annunciator(pump, Alarm(**restored) if restored else None)
+        calm = pump.periods(pump.clear_after)
+        self.bad_signal = Spell(pump.periods(pump.bad_signal_after), min(calm, pump.periods(60)))
+        self._unfamiliar = Spell(pump.periods(pump.unfamiliar_after), calm)
+        self._history_samples = max(pump.periods(_HISTORY_SECONDS), 1)
+        size = max(pump.snapshot_before + pump.snapshot_after, TRACE_SAMPLES)
+        size = max(size, self._history_samples if pump.history else 0)
+        self._ring = Ring(feed.names, pump.period, size)
+        self._trace: deque[Verdict] = deque(maxlen=TRACE_SAMPLES)
+        self._open_snapshots: deque[tuple[int, str]] = deque(maxlen=_MOST_OPEN_SNAPSHOTS)
+        self._in_history = 0
+        self._sample = Sample(0, [nan] * len(feed.names))
+        self.stepped_at = time.monotonic()
+        self.counts = dict.fromkeys(Status, 0)
+        self.skipped = 0
+        self.use(monitor)
+
+    def use(self, monitor: Monitor) -> None:
+        """Judge with this monitor from the next sample on. A standing alarm stays."""
+        self.monitor = monitor
+        self._columns = [self.feed.names.index(name) for name in monitor.model.names]
+        units = {signal.name: signal.unit for signal in monitor.model.signals}
+        units |= {name: signal.unit for name, signal in self.pump.signals.items() if signal.unit}
+        self.units = {name: units.get(name, "") for name in self.feed.names}
+        self._verdict: Verdict | None = None
+        self._trace.clear()
+        self._annunciator.monitor_was_reset()
+
+    def step(self, sample: Sample) -> None:
+        missed = sample.tick - self._sample.tick - 1 if self._ring.count else 0
+        if missed > 0:
+            self.monitor.skip(missed)
+            self.skipped += missed
+        verdict = sample.verdict or self.monitor.step([sample.readings[c] for c in self._columns])
+        status = verdict.status
+        self._sample, self._verdict, self.stepped_at = sample, verdict, time.monotonic()
+        self._ring.add(sample.tick, sample.readings)
+        self._trace.append(verdict)
+        self.counts[status] += 1
+
+        alarm = self.alarm
+        if kind := self._annunciator.step(verdict):
+            self._announce(kind, alarm)
+        if self.bad_signal.step(status is Status.BAD_SIGNAL):
+            if self.bad_signal.standing:
+                self.report(Kind.BAD_SIGNAL, f"Cannot judge: {self._problem()}.")
+            else:
+                self.report(Kind.SIGNAL_BACK, "The signals are good again.")
+        if self._unfamiliar.step(status is Status.UNFAMILIAR) and self._unfamiliar.standing:
+            self.report(
+                Kind.UNFAMILIAR,
+                "Running where the model cannot judge. If all is well, `refine` on the snapshot.",
+            )
+        while self._open_snapshots and self._open_snapshots[0][0] <= self._ring.count:
+            self._close_snapshot()
+        if self.pump.history and self._ring.count - self._in_history >= self._history_samples:
+            self._save_history()
+
+    def acknowledge(self, alarm_id: str | None, by: str) -> bool:
+        alarm = self.alarm
+        if alarm is None or not self._annunciator.acknowledge(alarm_id):
+            return False
+        self.report(Kind.ACKNOWLEDGED, f"Alarm acknowledged from {by}.", about=alarm)
+        return True
+
+    def report(self, kind: Kind, message: str, about: Alarm | None = None) -> None:
+        """Store and send an event. One `about` an alarm shares that alarm's snapshot."""
+        event = new_event(self._site.name, self.name, kind, self._seconds, message)
+        snapshot = about.snapshot if about else self._open_snapshot(event["id"])
+        found = self._finding(self._verdict)
+        if kind is Kind.ALARM:
+            about = self._annunciator.alarm = Alarm(
+                event["id"],
+                event["time"],
+                found["onset"],
+                found["fault"],
+                snapshot,
+                self.pump.shadow,
+            )
+        event |= found | {
+            "alarm": about and about.id,
+            "snapshot": snapshot,
+            "model": self.monitor.hash,
+            "shadow": self.pump.shadow,
+            "test": self._is_replay,
+        }
+        self._keeper.add_event(event, asdict(self.alarm) if self.alarm else None)
+
+    def close(self) -> None:
+        while self._open_snapshots:
+            self._close_snapshot()
+        if self.pump.history and self._ring.count > self._in_history:
+            self._save_history()
+
+    def retire(self) -> None:
+        """No sample will follow, so the last verdict is stale from now on."""
+        self.stepped_at = -inf
+
+    @property
+    def alarm(self) -> Alarm | None:
+        return self._annunciator.alarm
+
+    @property
+    def alarming(self) -> bool:
+        """Whether the plant's systems should show an alarm."""
+        return self.alarm is not None and not self.pump.shadow
+
+    @property
+    def stale(self) -> bool:
+        return time.monotonic() - self.stepped_at > _STALE_PERIODS * self.pump.period
+
+    @property
+    def status(self) -> Status:
+        if self.stale:
+            return Status.BAD_SIGNAL
+        return self._verdict.status if self._verdict else Status.SETTLING
+
+    @property
+    def ne107(self) -> str:
+        """The NAMUR NE 107 status signal, or `none`."""
+        status = self.status
+        if self.pump.shadow or self._is_replay:
+            return "function_check"
+        if status is Status.BAD_SIGNAL:
+            return "failure"
+        if self.alarm:
+            return "maintenance_required"
+        return "out_of_specification" if status is Status.UNFAMILIAR else "none"
+
+    def state(self) -> dict[str, Any]:
+        status = self.status
+        return {
+            "pump": self.name,
+            "time": stamp(self._seconds),
+            "status": status,
+            "ne107": self.ne107,
+            "alarm": asdict(self.alarm) if self.alarm else None,
+            "shadow": self.pump.shadow,
+            "problem": self._problem() if status is Status.BAD_SIGNAL else None,
+            "model": self.monitor.hash,
+            **self._finding(None if self.stale else self._verdict),
+        }
+
+    def trace(self) -> dict[str, list[list[Any]]]:
+        """For each output, its last samples as [seconds ago, reading, low, high, status]."""
+        rows = self._ring.newest(len(self._trace), 0).rows()
+        columns = {name: 1 + self.feed.names.index(name) for name in self.monitor.model.outputs}
+        traces: dict[str, list[list[Any]]] = {name: [] for name in columns}
+        for row, verdict in zip(rows, self._trace, strict=True):
+            ago = (self._sample.tick - row[0]) * self.pump.period
+            for name, output in verdict.outputs.items():
+                numbers = (ago, row[columns[name]], output.low, output.high)
+                traces[name].append([*map(plain, numbers), output.status])
+        return traces
+
+    @property
+    def _seconds(self) -> float:
+        return self.feed.origin + self._sample.tick * self.pump.period
+
+    def _finding(self, verdict: Verdict | None) -> dict[str, Any]:
+        readings = (
+            {} if self.stale else dict(zip(self.feed.names, self._sample.readings, strict=True))
+        )
+        return finding(verdict, readings, self.units, self._seconds, self.pump.period)
+
+    def _problem(self) -> str:
+        if self.stale:
+            return "no new sample has come"
+        outputs = self._verdict.outputs if self._verdict else {}
+        bad = [name for name, output in outputs.items() if output.status is Status.BAD_SIGNAL]
+        suspects = [*self.monitor.model.inputs, *bad] if len(bad) == len(outputs) else bad
+        return self._sample.problem or f"{' or '.join(suspects)} is missing, frozen or out of range"
+
+    def _announce(self, kind: Kind, before: Alarm | None) -> None:
+        if kind is Kind.ALARM:
+            self.report(kind, f"Fault: {fault_sentence(self._finding(self._verdict))}")
+        elif kind is Kind.CAUSE:
+            self.report(kind, cause_sentence(self._finding(self._verdict)), about=before)
+        else:
+            waits = " The alarm stands until it is acknowledged." if self.alarm else ""
+            self.report(kind, f"The fault has gone.{waits}", about=before)
+
+    def _open_snapshot(self, event_id: str) -> str:
+        """Write what led up to now at once, and all of it again when the rest has come."""
+        name = f"{event_id}.csv"
+        self._keeper.add_snapshot(
+            name, self._ring.newest(self.pump.snapshot_before, self.feed.origin)
+        )
+        self._open_snapshots.append((self._ring.count + self.pump.snapshot_after, name))
+        return name
+
+    def _close_snapshot(self) -> None:
+        due, name = self._open_snapshots.popleft()
+        after = self.pump.snapshot_after - (due - self._ring.count)
+        if after > 0:
+            stretch = self._ring.newest(self.pump.snapshot_before + after, self.feed.origin)
+            self._keeper.add_snapshot(name, stretch)
+
+    def _save_history(self) -> None:
+        stretch = self._ring.newest(self._ring.count - self._in_history, self.feed.origin)
+        self._keeper.add_history(self.name, stretch)
+        self._in_history = self._ring.count

@@ -1,0 +1,180 @@
+"""The keys of a site file, as docs/site-file.md lists them. Each class is one table."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+
+class Between(NamedTuple):
+    """The numbers that a key accepts, both ends included."""
+
+    low: float
+    high: float
+
+
+LOOPBACK = "127.0.0.1"
+Port = Annotated[int, Between(1, 65535)]
+Baud = Annotated[int, Between(300, 4_000_000)]
+Device = Annotated[int, Between(0, 255)]
+Seconds = Annotated[float, Between(0, 86_400)]
+Timeout = Annotated[float, Between(0.005, 60)]
+Table = Literal["holding", "input"]
+WordType = Literal["int16", "uint16", "int32", "uint32", "float32"]
+ByteOrder = Literal["ABCD", "CDAB", "BADC", "DCBA"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModbusTcp:
+    kind: Literal["modbus-tcp"] = "modbus-tcp"
+    host: str
+    port: Port = 502
+    timeout: Timeout | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModbusRtu:
+    kind: Literal["modbus-rtu"] = "modbus-rtu"
+    port: str
+    baud: Baud = 19200
+    parity: Literal["even", "odd", "none"] = "even"
+    stop_bits: Annotated[int, Between(1, 2)] = 1
+    timeout: Timeout | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Broker:
+    host: str
+    port: Port | None = None
+    username: str | None = None
+    password: str | None = dataclasses.field(default=None, repr=False)
+    password_file: Path | None = None
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MqttTopics(Broker):
+    kind: Literal["mqtt"] = "mqtt"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextLines:
+    kind: Literal["lines"] = "lines"
+    port: str
+    baud: Baud = 115200
+    columns: tuple[str, ...] = ()
+    separator: Literal[",", ";", "\t", " "] = ","
+    decimal: Literal[".", ","] = "."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Board:
+    kind: Literal["board"] = "board"
+    port: str
+    baud: Baud = 115200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    kind: Literal["replay"] = "replay"
+    file: Path
+
+
+Modbus = ModbusTcp | ModbusRtu
+Source = ModbusTcp | ModbusRtu | MqttTopics | TextLines | Board | Replay
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channel:
+    """One signal of a pump: where it is read, and how the raw number becomes a reading."""
+
+    source: str | None = None
+    unit: str = ""
+    scale: float = 1.0
+    offset: float = 0.0
+    milliamps: tuple[float, float] | None = None
+    valid: tuple[float, float] | None = None
+    missing: tuple[float, ...] | None = None
+    bit: Annotated[int, Between(0, 31)] | None = None
+    register: int | None = None
+    address: Annotated[int, Between(0, 65535)] | None = None
+    table: Table | None = None
+    type: WordType | None = None
+    order: ByteOrder | None = None
+    device: Device | None = None
+    topic: str | None = None
+    field: str | None = None
+    stale_after: Seconds | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pump:
+    source: str | None = None
+    device: Device = 1
+    period: Annotated[float, Between(0.01, 3600)] = 1.0
+    model: Path | None = None
+    shadow: bool = False
+    latch: bool = True
+    clear_after: Seconds = 600.0
+    bad_signal_after: Seconds = 10.0
+    unfamiliar_after: Seconds = 600.0
+    snapshot_before: Annotated[int, Between(10, 100_000)] = 1800
+    snapshot_after: Annotated[int, Between(0, 100_000)] = 600
+    history: bool = False
+    signals: dict[str, Channel] = dataclasses.field(default_factory=dict)
+
+    def periods(self, seconds: float) -> int:
+        return round(seconds / self.period)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mqtt(Broker):
+    prefix: str = "dutypoint"
+    state_every: Annotated[float, Between(0.1, 3600)] = 10.0
+    home_assistant: bool = False
+    discovery_prefix: str = "homeassistant"
+    acknowledge: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plc:
+    listen: str = LOOPBACK
+    port: Port = 5502
+
+
+@dataclass(frozen=True, kw_only=True)
+class Web:
+    listen: str = LOOPBACK
+    port: Port = 8080
+    acknowledge: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relay:
+    pin: Annotated[int, Between(0, 27)]
+    pumps: tuple[str, ...] = ()
+    active_high: bool = True
+    fail_safe: bool = True
+    on_bad_signal: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """`name` and `folder` default to the file's own name."""
+
+    name: str
+    folder: Path
+    disk_mb: Annotated[float, Between(2, 1e6)] = 1000.0
+    sources: dict[str, Source] = dataclasses.field(default_factory=dict)
+    pumps: dict[str, Pump] = dataclasses.field(default_factory=dict)
+    mqtt: Mqtt | None = None
+    plc: Plc | None = None
+    web: Web | None = None
+    relays: dict[str, Relay] = dataclasses.field(default_factory=dict)
+
+    @property
+    def disk_bytes(self) -> int:
+        return int(self.disk_mb * 1e6)

@@ -1,0 +1,170 @@
+"""All of the service's writing, in a thread of its own so that no disk can pause the sampling."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from ..site.schema import Site
+from .events import Event, EventFile
+from .folder import HISTORY, SNAPSHOTS, Allowance, OverCap
+from .recordings import Series, Stretch, write_whole
+
+MOST_QUEUED_EVENTS = 2000
+_MOST_QUEUED_FILES = 200
+_RETRY_SECONDS = 5.0
+_BYTES_AN_EVENT = 1000
+_log = logging.getLogger(__name__)
+
+
+class Keeper:
+    """What cannot be written waits in bounded queues, which drop their oldest, and is retried."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._file = EventFile(site.folder)
+        self._allowance = Allowance(site.folder, site.disk_bytes)
+        self._keep = min(site.disk_bytes // 10 // _BYTES_AN_EVENT, 100_000)
+        self._series = {
+            pump: Series(site.folder / HISTORY, pump, site.disk_bytes // 20 // len(site.pumps))
+            for pump in site.pumps
+        }
+        self.problem: str | None = None
+        self.recent: deque[Event] = deque(maxlen=50)
+        self.outbox: deque[Event] = deque(maxlen=MOST_QUEUED_EVENTS)
+        """Events for the broker, put here once they are committed or the disk has refused them."""
+        self.alarms: dict[str, Mapping[str, Any] | None] = {}
+        self._new: deque[Event] = deque(maxlen=MOST_QUEUED_EVENTS)
+        self._unsaved: deque[Event] = deque(maxlen=MOST_QUEUED_EVENTS)
+        self._sent: deque[str] = deque(maxlen=2 * MOST_QUEUED_EVENTS)
+        self._jobs: deque[Callable[[], None]] = deque(maxlen=_MOST_QUEUED_FILES + len(site.pumps))
+        self._lock = threading.Lock()
+        self._wake = threading.Event()
+        self._closing = self._in_hand = False
+        self._over_cap: str | None = None
+        self._load()
+        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread.start()
+
+    def _load(self) -> None:
+        # An event file that cannot be read stops the start: going on would forget its alarms.
+        self._file.set_aside_if_damaged()
+        self.alarms.update(self._file.alarms())
+        self.recent.extend(self._file.newest(50))
+        if self._site.mqtt:
+            self.outbox.extend(self._file.newest(MOST_QUEUED_EVENTS, unsent=True))
+
+    def add_event(self, event: Event, alarm: Mapping[str, Any] | None = None) -> None:
+        """`alarm` is the pump's alarm after the event, and is committed with it."""
+        _log.info("%s: %s", event["pump"] or self._site.name, event["message"])
+        self.recent.append(event)
+        with self._lock:
+            self._new.append(event)
+            if event["pump"]:
+                self.alarms[event["pump"]] = alarm
+        self._wake.set()
+
+    def mark_sent(self, event: Event) -> None:
+        """Saved with the next write or within seconds, so that a backlog costs one write."""
+        self._sent.append(event["id"])
+        with self._lock:
+            if self.outbox and self.outbox[0] is event:  # else a full queue has dropped it
+                self.outbox.popleft()
+
+    @property
+    def has_unsent(self) -> bool:
+        with self._lock:
+            return bool(self._new or self._in_hand or self.outbox)
+
+    def add_snapshot(self, name: str, stretch: Stretch) -> None:
+        self.later(partial(self._write_snapshot, name, stretch))
+
+    def add_history(self, pump: str, stretch: Stretch) -> None:
+        self.later(partial(self._write_history, pump, stretch))
+
+    def later(self, job: Callable[[], None]) -> None:
+        self._jobs.append(job)
+        self._wake.set()
+
+    def close(self) -> None:
+        self._closing = True
+        self._wake.set()
+        self._thread.join(20)
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def _work(self) -> None:
+        last = False
+        while not last:
+            self._wake.wait(_RETRY_SECONDS)
+            self._wake.clear()
+            last = self._closing
+            with self._lock:
+                new, alarms = list(self._new), dict(self.alarms)
+                self._new.clear()
+                self._in_hand = bool(new)
+            self._unsaved.extend(new)
+            # Files go first, so that whoever hears of an event finds its snapshot.
+            failures = [self._attempt(self._run_jobs), self._attempt(partial(self._commit, alarms))]
+            with self._lock:
+                self.outbox.extend(filter(self._goes_out, new))
+                self._in_hand = False
+            problem = next(filter(None, failures), self._over_cap)
+            if problem and not self.problem:
+                _log.error("Disk: %s. Monitoring goes on.", problem)
+            elif self.problem and not problem:
+                _log.info("Disk: writing again.")
+            self.problem = problem
+
+    def _attempt(self, write: Callable[[], None]) -> str | None:
+        try:
+            write()
+        except OSError as error:
+            return f"cannot write in the site's folder: {error.strerror or error}"
+        return None
+
+    def _goes_out(self, event: Event) -> bool:
+        return self._site.mqtt is not None and not event.get("shadow")
+
+    def _run_jobs(self) -> None:
+        for _ in range(len(self._jobs)):
+            job = self._jobs.popleft()
+            try:
+                job()
+                self._over_cap = None
+            except OverCap as error:
+                self._over_cap = str(error)
+            except OSError:
+                if len(self._jobs) != self._jobs.maxlen:
+                    self._jobs.appendleft(job)
+                raise
+
+    def _commit(self, alarms: Mapping[str, Mapping[str, Any] | None]) -> None:
+        sent = [self._sent.popleft() for _ in range(len(self._sent))]
+        if self._unsaved or sent:
+            events = [(event, self._goes_out(event)) for event in self._unsaved]
+            try:
+                self._file.commit(events, alarms, sent, self._keep)
+            except OSError:
+                self._sent.extend(sent)
+                raise
+            self._unsaved.clear()
+
+    def _make_room(self, size: int) -> None:
+        with self._lock:
+            standing = {alarm["snapshot"] for alarm in self.alarms.values() if alarm}
+        self._allowance.make_room(size, standing)
+
+    def _write_snapshot(self, name: str, stretch: Stretch) -> None:
+        data = stretch.heading() + stretch.lines()
+        self._make_room(len(data))
+        write_whole(self._site.folder / SNAPSHOTS / name, data)
+
+    def _write_history(self, pump: str, stretch: Stretch) -> None:
+        lines = stretch.lines()
+        self._make_room(len(lines))
+        self._series[pump].add(stretch, lines)

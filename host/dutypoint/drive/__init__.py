@@ -1,0 +1,1 @@
+"""A simulated drive: the centrifugal pump behind a Modbus server, for rehearsing a retrofit."""
