@@ -30,7 +30,8 @@ class Gate:
     signal: int
     low: float
     high: float
-    start_samples: int
+    start_samples: int = 0
+    cruising: float = -UNBOUNDED
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class Limits:
     roughness: float
     usual_roughness: float
     reach: tuple[float, ...]
+    drift: float = 0.0
+    collapse: float = 0.0
     swing_gain: float = 0.0
     known_spread: float = UNBOUNDED
     reset_doubt: float = 0.0

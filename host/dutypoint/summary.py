@@ -58,7 +58,7 @@ def _output(model: Model, index: int) -> dict[str, Any]:
         lags.setdefault(model.inputs[feature.input], []).append(lag)
 
     def visible(limit: float) -> float:
-        return limit * signal.scale * facts["usual_widening"] + spread
+        return (limit * facts["usual_widening"] + limits.drift) * signal.scale + spread
 
     slowest = int(np.argmin(limits.trends))
     return {

@@ -19,6 +19,7 @@ typedef struct {
     uint32_t signal; /* or DPT_NO_GATE: it always runs */
     float low;
     float high;
+    float cruising;         /* below this reading the machine may be running up or down */
     uint32_t start_samples; /* how long `settling` lasts after a start */
 } dpt_gate_t;
 
@@ -91,6 +92,8 @@ typedef struct {
     float trends[DPT_TRENDS]; /* for the residual's running means, quick to slow */
     float roughness;          /* for the running mean of its scatter */
     float usual_roughness;
+    float drift;       /* how far the instruments' zeros may carry the residual */
+    float collapse;    /* a cruising machine's reading, in its own units, is never this near 0 */
     float swing_gain;  /* how much the residual grows while the prediction moves */
     float known_spread; /* a wider spread is unfamiliar */
     float reset_doubt; /* the error that filters of unknown state can cause */

@@ -77,10 +77,12 @@ static void dpt_read_gate(const dpt_model_t *model, dpt_state_t *state, const fl
     const DPT_ROM dpt_gate_t *gate = &model->header->gate;
     sample->blind = false;
     sample->running = true;
+    sample->cruising = false;
     if (gate->signal != DPT_NO_GATE) {
         const float reading = readings[gate->signal];
         sample->blind = !dpt_signal_is_valid(&model->signals[gate->signal], reading);
         sample->running = sample->blind || ((reading >= gate->low) && (reading <= gate->high));
+        sample->cruising = !state->starting && (reading >= gate->cruising);
         if (!sample->running) {
             dpt_settle(state, gate->start_samples);
             state->starting = true;

@@ -8,6 +8,7 @@
 DPT_API void dpt_output_reset(const DPT_ROM dpt_limits_t *limits, dpt_output_state_t *state)
 {
     dpt_alarm_reset(&state->alarm);
+    dpt_zero_reset(&state->zero);
     state->last_expected = 0.0f;
     state->swing = 0.0f;
     state->doubt = limits->reset_doubt;
@@ -76,22 +77,31 @@ static dpt_status_t dpt_output_sureness(const dpt_model_t *model, const dpt_stat
 }
 
 static dpt_status_t dpt_output_judge(const dpt_model_t *model, dpt_state_t *state, uint32_t output,
-                                     const dpt_sample_t *sample, dpt_evidence_t *evidence)
+                                     const dpt_sample_t *sample, float reading,
+                                     dpt_evidence_t *evidence)
 {
     dpt_output_state_t *own = &state->outputs[output];
     const DPT_ROM dpt_limits_t *limits = &model->limits[output];
-    const float residual = evidence->residual * evidence->weight;
-    float margin = (evidence->prediction.spread + own->doubt) * evidence->weight;
-    dpt_status_t status =
-        dpt_output_sureness(model, state, output, sample, evidence->prediction.spread);
+    const float spread = evidence->prediction.spread;
+    const float residual = (evidence->residual - own->zero.offset) * evidence->weight;
+    const dpt_status_t status = dpt_output_sureness(model, state, output, sample, spread);
     bool faulty;
-    if (status == DPT_HEALTHY) {
-        dpt_alarm_step(limits, &own->alarm, residual, margin);
+    if (sample->cruising && (dpt_abs(reading) < limits->collapse)) {
+        /* A dry pump is a fault however little the model knows of it, so no limit is left. */
+        faulty = dpt_alarm_step_unsure(limits, &own->alarm, residual, -limits->crossing);
+        evidence->judged = true;
+    } else if (status == DPT_HEALTHY) {
+        const float margin = spread + own->doubt + dpt_zero_error(&own->zero, limits->drift);
+        dpt_alarm_step(limits, &own->alarm, residual, margin * evidence->weight);
         faulty = own->alarm.active;
         evidence->judged = true;
+        if (!faulty && (own->alarm.crossings == 0u)) {
+            dpt_zero_step(&own->zero, limits->drift, evidence->residual);
+        }
     } else {
-        margin = (DPT_FAR * margin) + (state->starting ? limits->start_error : 0.0f);
-        faulty = dpt_alarm_step_unsure(limits, &own->alarm, residual, margin);
+        const float margin = (DPT_FAR * (spread + own->doubt)) + limits->drift +
+                             (state->starting ? limits->start_error : 0.0f);
+        faulty = dpt_alarm_step_unsure(limits, &own->alarm, residual, margin * evidence->weight);
         evidence->judged = own->alarm.crossings > 0u;
     }
     return faulty ? DPT_FAULT : status;
@@ -142,7 +152,7 @@ DPT_API void dpt_output_step(const dpt_model_t *model, dpt_state_t *state, uint3
     } else {
         evidence->reading = (reading - signal->centre) * signal->inverse_scale;
         evidence->residual = evidence->reading - expected;
-        status = dpt_output_judge(model, state, output, sample, evidence);
+        status = dpt_output_judge(model, state, output, sample, reading, evidence);
     }
     verdict->status = (uint32_t)status;
 }

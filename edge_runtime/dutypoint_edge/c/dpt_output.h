@@ -15,6 +15,7 @@ typedef struct {
     bool outside;                           /* some excess is not zero */
     bool blind;                             /* it is not known whether the machine runs */
     bool running;
+    bool cruising; /* known to run at a working pace */
 } dpt_sample_t;
 
 DPT_API void dpt_output_reset(const DPT_ROM dpt_limits_t *limits, dpt_output_state_t *state);

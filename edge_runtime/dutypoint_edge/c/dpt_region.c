@@ -35,6 +35,9 @@ DPT_API float dpt_region_excess(const DPT_ROM dpt_region_t *region, float value,
             /* A known value and a known move that never came together: any move may be mistaken. */
             excess = region->move_high - region->move_low;
         }
+    } else {
+        /* The region's edge already lies beyond the last sample that was seen. */
+        excess += DPT_VALUE_MARGIN * (region->high - region->low);
     }
     return excess;
 }

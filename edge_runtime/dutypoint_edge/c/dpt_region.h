@@ -6,6 +6,8 @@
 
 /* The share of each sample in an input's recent mean, from which its move is measured. */
 #define DPT_MOVE_RATE 0.25f
+/* The known values reach this share of their range beyond those that were seen. */
+#define DPT_VALUE_MARGIN 0.05f
 
 /* How far outside the known region a scaled input is; 0 inside. */
 DPT_API float dpt_region_excess(const DPT_ROM dpt_region_t *region, float value, float move);

@@ -5,9 +5,11 @@
 #include "dpt_alarm.h"
 #include "dpt_isolate.h"
 #include "dpt_signal.h"
+#include "dpt_zero.h"
 
 typedef struct {
     dpt_alarm_t alarm;
+    dpt_zero_t zero;
     float last_expected;
     float swing;       /* the running mean of the prediction's steps */
     float doubt;       /* the error that the recent past may still cause */

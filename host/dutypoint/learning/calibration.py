@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dutypoint_edge.model import Limits, Model
+from dutypoint_edge.model import UNBOUNDED, Limits, Model
 from dutypoint_edge.monitor import Monitor
 from dutypoint_edge.verdict import STATUSES, Status
 
 from ..verdicts import verdict_records
 from .arrays import Mask, since
-from .limits import Residuals, alarm_limits, is_drifting, residuals_of
+from .limits import Residuals, alarm_limits, drift_allowance, is_drifting, residuals_of
 from .output import Learned
 from .recording import Recording
 from .survey import Survey
@@ -49,13 +49,24 @@ def calibrate(
         samples, start_error = _after_starts(survey, residuals, gamma)
         read = ~np.isnan(residuals.errors)
         rows = read & judged[output] & (since(~survey.running) > samples)
-        rows = rows if rows.sum() > read.sum() / 4 else read
-        closed = alarm_limits(sureness, residuals, rows, gamma, rate / len(learned))
-        limits.append(replace(closed, start_error=start_error))
-        widening = 1 + closed.swing_gain * float(np.median(residuals.swing[rows]))
-        found.append({"drifting": is_drifting(residuals, rows), "usual_widening": widening})
+        residuals = residuals.only(rows if rows.sum() > read.sum() / 4 else read)
+        sureness = replace(
+            sureness,
+            start_error=start_error,
+            collapse=_collapse(survey, output) if model.gate else 0.0,
+            drift=drift_allowance(
+                survey, output, sureness.reach, residuals.errors, model.period or 1.0
+            ),
+        )
+        limits.append(alarm_limits(sureness, residuals, gamma, rate / len(learned)))
+        widening = 1 + limits[-1].swing_gain * float(np.median(residuals.swing))
+        found.append({"drifting": is_drifting(residuals.errors), "usual_widening": widening})
         start_samples = max(start_samples, samples)
-    gate = model.gate and replace(model.gate, start_samples=start_samples)
+    gate = model.gate
+    if gate:
+        usual = float(np.quantile(survey.recording.values[survey.running, gate.signal], 0.02))
+        cruising = usual - 0.1 * abs(usual) if gate.high >= UNBOUNDED else -UNBOUNDED
+        gate = replace(gate, start_samples=start_samples, cruising=cruising)
     return _quiet(replace(model, limits=tuple(limits), gate=gate), survey.recording, rate), found
 
 
@@ -74,6 +85,14 @@ def _after_starts(survey: Survey, residuals: Residuals, gamma: float) -> tuple[i
     length = int(np.argmax(np.append(calm, True)))
     samples = min(max(LEAST_START, length + length // 2), MOST_START)
     return samples, 2 * float(size[age[started] <= samples].max(initial=0))
+
+
+def _collapse(survey: Survey, output: int) -> float:
+    """A size of reading far under any of the running machine's; 0 if those come near zero."""
+    index = survey.input_count + output
+    least = float(np.nanquantile(np.abs(survey.recording.values[survey.running, index]), 0.02))
+    noise = float(np.nanmedian(np.abs(np.diff(survey.scaled[index][survey.running]))))
+    return least / 4 if least > 10 * noise * survey.signals[index].scale else 0.0
 
 
 def _quiet(model: Model, recording: Recording, rate: float) -> Model:

@@ -13,21 +13,31 @@ from .dynamics import running_mean
 from .holdout import held_out_errors
 from .levenberg import typical_error
 from .output import Learned
+from .signals import resolution
 from .survey import Survey
 from .thresholds import independent_looks, threshold
 
 TREND_RATES = tuple(lib.DPT_TREND_RATE * lib.DPT_TREND_STEP**k for k in range(lib.DPT_TRENDS))
 LEAST_ON_DELAY, MOST_ON_DELAY = 3, 12
 _TESTS = len(TREND_RATES) + 2
-_DRIFT = 0.2  # of the quick trend's limit: instruments drift more than any one log shows
+_DRIFT = 0.005  # of a signal's largest reading, which stands for its instrument's span
+_NOISE_WINDOW = 32
 
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """One output's held-out errors at each sample, NaN where there is none."""
+    """One output's held-out errors at each sample, NaN where there is none.
+
+    `spread` is the usual √(rᵀPr), and `step` the resolution of the readings.
+    """
 
     errors: Floats
     swing: Floats
+    spread: float
+    step: float
+
+    def only(self, rows: Mask) -> "Residuals":
+        return replace(self, errors=self.errors[rows], swing=self.swing[rows])
 
 
 def residuals_of(survey: Survey, output: int, learned: Learned) -> Residuals:
@@ -37,16 +47,18 @@ def residuals_of(survey: Survey, output: int, learned: Learned) -> Residuals:
     expected = np.clip(net.predict(examples.x), *learned.rails)
     swing = running_mean(np.abs(np.diff(expected, prepend=expected[0])), lib.DPT_SWING_RATE)
     errors = held_out_errors(net, learned.fold_steps, examples)
-    return Residuals(np.where(survey.usable, errors, np.nan), swing)
+    # Where prediction and reading both rest on a rail, the error of zero says nothing of the noise.
+    errors[~survey.usable | ((errors == 0) & np.isin(examples.y, learned.rails))] = np.nan
+    spread = learned.widths[1] / 2 - learned.estimate.gamma
+    return Residuals(errors, swing, spread, resolution(examples.y[~np.isnan(errors)]))
 
 
-def alarm_limits(
-    sureness: Limits, residuals: Residuals, judged: Mask, gamma: float, rate: float
-) -> Limits:
-    """Set the limits for `rate` false alarms a sample. `judged` marks the samples that count."""
-    errors, swing = residuals.errors[judged], residuals.swing[judged]
-    swing_gain = _swing_gain(errors, swing)
-    errors = errors / (1 + swing_gain * swing)
+def alarm_limits(sureness: Limits, residuals: Residuals, gamma: float, rate: float) -> Limits:
+    """Set the limits for `rate` false alarms a sample, from the residuals that were judged."""
+    swing_gain = _swing_gain(residuals.errors, residuals.swing)
+    weights = 1 / (1 + swing_gain * residuals.swing)
+    errors, weight = residuals.errors * weights, float(np.median(weights))
+    gamma *= weight
     rate /= _TESTS
 
     wild = np.abs(errors) > max(6 * typical_error(errors), gamma)
@@ -54,17 +66,16 @@ def alarm_limits(
     on_delay = int(np.clip(glitch + 1 + glitch // 2, LEAST_ON_DELAY, MOST_ON_DELAY))
     calm = errors[~wild]
 
+    def limit(series: Floats) -> float:
+        # The monitor adds the model's spread, whose usual part is in held-out errors already.
+        level = max(threshold(series, rate, sureness.drift * weight), residuals.step / 2 * weight)
+        return max(level - residuals.spread * weight, level / 2)
+
     means = [running_mean(calm, trend_rate) for trend_rate in TREND_RATES]
     # A slow mean is still rising from zero for most of a short log, and would look too quiet.
     risen = [1 - (1 - each) ** np.arange(1, len(calm) + 1) for each in TREND_RATES]
-    trends = [
-        threshold(mean / np.sqrt(share), rate) for mean, share in zip(means, risen, strict=True)
-    ]
-    least = 0.3 * gamma if typical_error(errors) < gamma / 6 else 0.0
-    trends = [max(trend, least) for trend in trends]
-    drift = _DRIFT * trends[0]
-    trends = [trends[0], *(trend + drift for trend in trends[1:])]
-    crossing = max(threshold(uniform_filter1d(calm, on_delay), rate), gamma, 1.2 * trends[0])
+    trends = [limit(mean / np.sqrt(share)) for mean, share in zip(means, risen, strict=True)]
+    crossing = max(limit(uniform_filter1d(calm, on_delay)), gamma, 1.2 * trends[0])
 
     scatter = np.abs(calm[1:] - means[0][:-1])
     usual = float(scatter.mean())
@@ -80,9 +91,26 @@ def alarm_limits(
     )
 
 
-def is_drifting(residuals: Residuals, judged: Mask) -> bool:
+def drift_allowance(
+    survey: Survey, output: int, reach: tuple[float, ...], errors: Floats, period: float
+) -> float:
+    """How far the zeros of the output's and the inputs' instruments may carry the residual.
+
+    No log of a day shows a month's drift, so this is what field transmitters are specified to. An
+    instrument that is quiet over a second is steady too, so their noise bounds it.
+    """
+    shifts = [
+        _DRIFT * (abs(signal.centre) / signal.scale + 1)
+        for signal in (survey.signals[survey.input_count + output], *survey.signals)
+    ]
+    specified = shifts[0] + float(np.dot(reach, shifts[1 : 1 + len(reach)]))
+    length = min(_NOISE_WINDOW, len(errors) // 4)
+    noise = typical_error(uniform_filter1d(errors, length)) * np.sqrt(length)
+    return min(specified, float(noise * np.clip(np.sqrt(period), 0.25, 1)))
+
+
+def is_drifting(errors: Floats) -> bool:
     """Whether the residual wanders so slowly that the log holds only a few looks at it."""
-    errors = residuals.errors[judged]
     return len(errors) > 100 and independent_looks(running_mean(errors, TREND_RATES[0])) < 10
 
 
@@ -91,7 +119,7 @@ def _swing_gain(errors: Floats, swing: Floats) -> float:
     if not swing.any():
         return 0.0
     size = np.minimum(np.abs(errors), 8 * typical_error(errors)) + 1e-12
-    gains = np.concatenate([[0], np.geomspace(0.03, 30, 13) / swing.mean()])
+    gains = np.concatenate([[0], np.geomspace(0.03, 3, 9) / swing.mean()])
     costs = [
         np.log(np.mean((size / (1 + k * swing)) ** 2)) / 2 + np.mean(np.log1p(k * swing))
         for k in gains

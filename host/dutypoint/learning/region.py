@@ -9,9 +9,9 @@ from dutypoint_edge.model import Region
 from .arrays import Floats, Rows
 from .dynamics import running_mean
 from .levenberg import FOLDS
+from .thresholds import independent_looks
 
 CELLS: int = lib.DPT_MOVE_CELLS
-_VALUE_MARGIN = 0.08  # of the range, on each side
 _MOVE_MARGIN = 1.5
 _SURPRISES = 0.003  # the share of held-out samples that the map of moves may call unfamiliar
 
@@ -26,7 +26,10 @@ def learn_region(values: Floats, moves: Floats, fold: Rows, step: float) -> Regi
     """`step` is the input's resolution: one step more than was seen is no new operating point."""
     low, high = float(values.min()), float(values.max())
     jitter = float(np.median(np.abs(np.diff(moves))))
-    margin = max(_VALUE_MARGIN * (high - low), min(3 * jitter, (high - low) / 4), 1.5 * step, 0.05)
+    working = float(np.ptp(np.quantile(values, [0.01, 0.99])))  # without run-ups
+    # A short log has not yet shown the extremes that its own wandering will reach.
+    share = lib.DPT_VALUE_MARGIN + min(1 / np.sqrt(independent_looks(values)), 0.15)
+    margin = max(share * working, min(3 * jitter, working / 4), 1.5 * step, 0.02)
     # A move one way vouches for the same move back.
     reach = max(_MOVE_MARGIN * float(np.quantile(np.abs(moves), 0.9999)), 2.5 * step, 0.02)
     box = Region(low - margin, high + margin, -reach, reach)

@@ -19,11 +19,12 @@ def independent_looks(series: Floats) -> float:
     return len(series) / float(2 * likeness[:lags] @ likeness[:lags] - 1)
 
 
-def threshold(series: Floats, rate: float) -> float:
+def threshold(series: Floats, rate: float, allowed: float = 0.0) -> float:
     """The level that |series| should cross `rate` times a sample, in all the time to come.
 
     Rice's formula turns the rate into a tail probability. Student's t then allows for how little a
     short or slowly wandering log says of its own spread, and the log's own tail for heavy ones.
+    What is `allowed` for drift elsewhere need not be allowed again for the log's shortness.
     """
     deviation = float(np.sqrt(np.mean(series**2)))
     if deviation == 0:
@@ -34,4 +35,5 @@ def threshold(series: Floats, rate: float) -> float:
     seen = min(max(3 / looks, 1e-4), 0.3)
     tail = float(np.quantile(np.abs(series), 1 - seen) / -special.ndtri(seen / 2))
     deviations = -float(special.stdtrit(max(looks, 1), special.ndtr(-level)))
-    return min(deviations, _MOST_DEVIATIONS) * max(deviation, tail)
+    deviation = max(deviation, tail)
+    return float(max(min(deviations, _MOST_DEVIATIONS) * deviation - allowed, level * deviation))
