@@ -97,6 +97,7 @@ def _collapse(survey: Survey, output: int) -> float:
 
 def _quiet(model: Model, recording: Recording, rate: float) -> Model:
     """Widen the limits of each output that raises more alarms on the healthy log than its share."""
+    recording = recording.only(~recording.settled)  # a monitor never meets such samples
     allowed = int(rate * len(recording) / len(model.limits))
     for attempt in range(1, 12):
         faulty = output_statuses(model, recording) == STATUSES.index(Status.FAULT)
@@ -104,14 +105,14 @@ def _quiet(model: Model, recording: Recording, rate: float) -> Model:
         if (alarms <= allowed).all():
             break
         limits = [
-            _widened(each, _WIDENING**attempt) if count > allowed else each
+            widened(each, _WIDENING**attempt) if count > allowed else each
             for each, count in zip(model.limits, alarms, strict=True)
         ]
         model = replace(model, limits=tuple(limits))
     return model
 
 
-def _widened(limits: Limits, factor: float) -> Limits:
+def widened(limits: Limits, factor: float) -> Limits:
     return replace(
         limits,
         crossing=limits.crossing * factor,

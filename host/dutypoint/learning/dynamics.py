@@ -39,12 +39,14 @@ class Timeline:
     """Scaled inputs at every period, held through short gaps and bad readings.
 
     `slots` is each sample's place on it, and `ages` the periods since the filters last started.
+    At the places in `settled` every filter has caught up with its input.
     `starts` gathers each filter's gain and offset: the line that best guesses it from its input.
     """
 
     inputs: Floats
     slots: Rows
     ages: Rows
+    settled: Rows
     starts: dict[Feature, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
@@ -61,7 +63,7 @@ class Timeline:
             row[:] = row[np.arange(len(row)) - since(good)]
         starts = np.zeros(held.shape[1], bool)
         starts[slots[restarts]] = True
-        return cls(held, slots, since(starts))
+        return cls(held, slots, since(starts), slots[recording.settled])
 
     def values(self, feature: Feature) -> Floats:
         """The feature at each sample."""
@@ -84,6 +86,7 @@ class Timeline:
         start = young - self.ages[young]
         jumps = offset + gain * head[start] - series[start]
         series[young] += jumps * (1 - rate) ** self.ages[young]
+        series[self.settled] = head[self.settled]
         return series
 
 

@@ -1,13 +1,13 @@
 """The whole of learning: from a recording to a calibrated model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dutypoint_edge.model import Gate, Model
+from dutypoint_edge.model import Gate, Model, Signal
 
 from .calibration import calibrate
 from .dynamics import Feature, candidate_features, filter_table, model_features
@@ -19,6 +19,7 @@ from .survey import Survey, survey
 
 HEALTHY_LOG = "healthy.npy"
 MOST_PARAMETERS = 100
+_SETTLED_SHARE = 0.3
 
 Progress = Callable[[str], None]
 
@@ -67,7 +68,7 @@ def learn(
         for output in range(brief.output_count):
             progress(f"Learning {brief.names[brief.input_count + output]}")
             rng = np.random.default_rng([brief.seed, output])
-            start = earlier and _rescaled(earlier, output, seen)
+            start = earlier and rescaled(earlier, output, seen.signals)
             learned.append(learn_output(seen, output, offer, brief.most_parameters, rng, start))
 
         progress("Setting the alarm limits")
@@ -95,25 +96,32 @@ def _offer(seen: Survey, earlier: Model | None) -> Offer:
     features = candidate_features(seen.input_count, 2 * int(np.median(ages)) + 10)
     features = list(dict.fromkeys(features + (model_features(earlier) if earlier else [])))
     # Filters start from a guess, so the first samples would speak against the slow ones.
-    warm = usable[ages >= np.quantile(ages, 0.04)]
+    warm = usable[(ages >= np.quantile(ages, 0.04)) | seen.recording.settled[usable]]
     rows = seen.share_out(warm, GROWTH_ROWS)
     for series in seen.scaled[seen.input_count :]:
         if np.isnan(series[rows]).mean() > 0.5:
             rows = np.union1d(rows, seen.share_out(usable[~np.isnan(series[usable])], GROWTH_ROWS))
+    # A few settled readings may be all that is known of most of the range. Counted once, they
+    # would pass for outliers, and no network would grow to meet them.
+    settled = seen.recording.settled[rows]
+    repeats = int((~settled).sum() * _SETTLED_SHARE / max(settled.sum(), 1))
+    rows = np.repeat(rows, np.where(settled, max(repeats, 1), 1))
     return Offer(features, rows, seen.points(features, rows))
 
 
-def _rescaled(model: Model, output: int, seen: Survey) -> tuple[Net, tuple[Feature, ...]]:
-    """A model's network as the same function of the signals, in the survey's scaling."""
+def rescaled(
+    model: Model, output: int, signals: Sequence[Signal]
+) -> tuple[Net, tuple[Feature, ...]]:
+    """A model's network as the same function of the signals, in the scaling of `signals`."""
     network, known = model.networks[output], model_features(model)
     features = tuple(known[index] for index in network.features)
     net = Net(np.array(network.weights), len(features) + 1)
     layer = net.layer.copy()
     for column, feature in enumerate(features):
-        old, new = model.signals[feature.input], seen.signals[feature.input]
+        old, new = model.signals[feature.input], signals[feature.input]
         layer[:, -1] += layer[:, column] * (new.centre - old.centre) / old.scale
         layer[:, column] *= new.scale / old.scale
-    old, new = model.signals[seen.input_count + output], seen.signals[seen.input_count + output]
+    old, new = model.signals[len(model.inputs) + output], signals[len(model.inputs) + output]
     layer[0] *= old.scale / new.scale
     layer[0, -1] += (old.centre - new.centre) / new.scale
     return Net.of(layer, net.gains * old.scale / new.scale), features

@@ -1,13 +1,24 @@
 """SDED: always take next the point where rᵀPr is largest, which shrinks det P the most."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from .arrays import Rows
+from .arrays import Floats, Rows
 from .levenberg import Examples, typical_error
 from .mnqoa import Estimate, refreshed, take_in
 
 _ROUND = 25  # points between refits
 _SHORTLIST = 200
+
+
+def information_gain(leverages: Sequence[Floats]) -> Floats:
+    """How far a reading at each point lowers log det P, summed over the outputs.
+
+    By the paper's (45) a reading divides det P by 1 + rᵀPr. For one output the best point is
+    therefore that of its (46).
+    """
+    return np.asarray(np.log1p(leverages).sum(axis=0))
 
 
 def take_best_rows(

@@ -8,7 +8,7 @@ import numpy as np
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.model import UNBOUNDED, Gate, Region, Signal
 
-from .arrays import Floats, Mask, Rows, evenly, since
+from .arrays import Floats, Mask, Rows, since
 from .dynamics import Feature, Timeline
 from .levenberg import FOLDS, Examples
 from .network import with_ones
@@ -55,16 +55,10 @@ class Survey:
         """Rows to learn from, less those just after the filters start (at most a tenth)."""
         rows = np.flatnonzero(self.usable & ~np.isnan(self.scaled[self.input_count + output]))
         ages = self.timeline.ages[self.timeline.slots[rows]]
-        return rows[ages >= min(warm_up, np.quantile(ages, 0.1))]
+        return rows[(ages >= min(warm_up, np.quantile(ages, 0.1))) | self.recording.settled[rows]]
 
     def share_out(self, rows: Rows, most: int) -> Rows:
-        """At most `most` rows. A short log, such as a test run, is not drowned by a long one."""
-        parts = np.split(rows, np.flatnonzero(np.diff(self.recording.part[rows])) + 1)
-        chosen = []
-        for index, part in enumerate(sorted(parts, key=len)):
-            chosen.append(evenly(part, most // (len(parts) - index)))
-            most -= len(chosen[-1])
-        return np.sort(np.concatenate(chosen))
+        return self.recording.share_out(rows, most)
 
     def points(self, features: Sequence[Feature], rows: Rows) -> Floats:
         """One row for each feature."""
@@ -108,7 +102,11 @@ def survey(
         series[~(np.abs(series) < _LARGEST)] = np.nan
         read = np.flatnonzero(~np.isnan(series))
         _require_enough(int(running[read].sum()), f"with a reading of {names[index]}")
-        series[read[glitches(series[read])]] = np.nan
+        # Each log by its own standard: a test moves further than daily running does.
+        read = read[~recording.settled[read]]
+        for own in np.split(read, np.flatnonzero(np.diff(recording.part[read])) + 1):
+            if len(own):
+                series[own[glitches(series[own])]] = np.nan
         signal = describe(names[index], units[index], series[running & ~np.isnan(series)])
         series[(series < signal.valid_low) | (series > signal.valid_high)] = np.nan
         series[:] = (series - signal.centre) / signal.scale
