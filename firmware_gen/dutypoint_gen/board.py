@@ -1,15 +1,13 @@
 """A board is a folder: `board.toml`, `link.ld` and `port.c`."""
 
-import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import cattrs
-
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.files import StrPath
 
+from .toml_files import read_toml, structure
 from .toolchain import CORES, Core
 
 BOARDS_FOLDER = Path(__file__).parent / "boards"
@@ -86,11 +84,7 @@ def load_board(board: BoardSource) -> Board:
         return board
     keys, folders = _read(_folder(board))
     manifest = folders[0] / MANIFEST
-    try:
-        loaded = cattrs.Converter(forbid_extra_keys=True).structure(keys, Board)
-    except cattrs.BaseValidationError as error:
-        mistake = cattrs.transform_error(error, path="board")[0].replace(" @ ", " at ")
-        raise InputError(f"{manifest}: {mistake}. Compare it with {BOARDS_FOLDER}.") from error
+    loaded = structure(keys, Board, manifest, "docs/boards.md")
     loaded = replace(loaded, name=folders[0].name, folders=folders)
     if problem := _problem(loaded):
         raise InputError(f"{manifest}: {problem}")
@@ -112,10 +106,7 @@ def _folder(board: StrPath) -> Path:
 
 def _read(folder: Path) -> tuple[dict[str, Any], tuple[Path, ...]]:
     """The manifest over the one that it is based on. A table replaces the other's table whole."""
-    try:
-        keys = tomllib.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{folder / MANIFEST} is not TOML in UTF-8: {error}.") from error
+    keys = read_toml(folder / MANIFEST)
     base = keys.pop("based_on", None)
     if base is None:
         return keys, (folder,)

@@ -18,3 +18,6 @@ from .runtime import Status as Status
 from .runtime import Verdict as Verdict
 from .runtime import load_model as load_model
 from .runtime import save_model as save_model
+from .hil_run import HilRun as HilRun
+from .hil_run import hil as hil
+from .scenario_run import run_scenario as run_scenario

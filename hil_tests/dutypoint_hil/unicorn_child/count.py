@@ -2,7 +2,6 @@
 
 import pickle
 import sys
-from collections import Counter
 from collections.abc import Sequence
 
 import unicorn
@@ -12,7 +11,7 @@ from dutypoint_gen.elf import Program
 from ..counting import Call, Cost
 from .cpu import CPUS, PAGE, Cpu, whole_pages
 
-_STACK, _STACK_BYTES = 0x3000_0000, 0x2_0000
+_STACK, _STACK_BYTES = 0x3000_0000, 0x1_0000
 _RETURN = 0x3100_0000
 _MOST_MICROSECONDS = 120_000_000
 
@@ -35,6 +34,8 @@ class _Machine:
     def run(self, call: Call, most_instructions: int = 0) -> bool:
         """Whether the function returned within that many instructions."""
         cpu, engine = self.cpu, self.engine
+        self.blocks: dict[tuple[int, int], int] = {}
+        self.lowest = _STACK + _STACK_BYTES
         for name, data in call.writes.items():
             engine.mem_write(self.symbols[name].address, data)
         for register, value in zip(cpu.arguments, call.arguments, strict=False):
@@ -49,11 +50,25 @@ class _Machine:
         engine.emu_start(start, _RETURN, timeout, most_instructions)
         return bool(engine.reg_read(cpu.pc) == _RETURN)
 
-    def cost(self, call: Call, blocks: dict[tuple[int, int], int]) -> Cost:
-        read = self.engine.mem_read
+    def watch(self) -> None:
+        """Count blocks from now on, and note how low the stack pointer goes."""
+
+        def entered(engine: unicorn.Uc, address: int, size: int, data: None) -> None:
+            if (address, size) in self.blocks:
+                self.blocks[address, size] += 1
+            elif address != _RETURN:
+                self.blocks[address, size] = 1
+                self.lowest = min(self.lowest, engine.reg_read(self.cpu.sp))
+
+        self.engine.hook_add(unicorn.UC_HOOK_BLOCK, entered)
+
+    def cost(self, call: Call) -> Cost:
+        """The stack pointer also shows room that was set aside and never written."""
+        read, blocks = self.engine.mem_read, self.blocks
+        written = -(-len(read(_STACK, _STACK_BYTES).lstrip(b"\xa5")) // 4) * 4
         return Cost(
             sum(self.cpu.instructions_in(read(*block)) * times for block, times in blocks.items()),
-            -(-len(read(_STACK, _STACK_BYTES).lstrip(b"\xa5")) // 4) * 4,
+            max(written, _STACK + _STACK_BYTES - self.lowest),
             {n: bytes(read(self.symbols[n].address, self.symbols[n].size)) for n in call.reads},
             blocks,
         )
@@ -62,17 +77,13 @@ class _Machine:
 def _costs(core: str, program: Program, calls: Sequence[Call], worst_only: bool) -> list[Cost]:
     # A hook in Python is slow, so a machine without one sifts out the calls that set no record.
     counter, sifter = _Machine(CPUS[core], program), _Machine(CPUS[core], program)
-    blocks: list[tuple[int, int]] = []
-    counter.engine.hook_add(
-        unicorn.UC_HOOK_BLOCK, lambda _, at, size, __: blocks.append((at, size))
-    )
+    counter.watch()
     variables = [(each.address, each.size) for each in program.sections if each.writable]
     worst: dict[str, int] = {}
     costs, latest = [], counter
     for call in calls:
         before = [(at, bytes(latest.engine.mem_read(at, size))) for at, size in variables]
         record = worst.get(call.function, 0) if worst_only else 0
-        blocks.clear()
         for latest in (sifter, counter) if record else (counter,):
             for at, data in before:
                 latest.engine.mem_write(at, data)
@@ -82,7 +93,7 @@ def _costs(core: str, program: Program, calls: Sequence[Call], worst_only: bool)
             sys.exit(f"{call.function} does not return")
         if record and latest is counter:  # the sifter may have stopped inside an IT block
             sifter = _Machine(CPUS[core], program)
-        costs.append(latest.cost(call, Counter(b for b in blocks if b[0] != _RETURN)))
+        costs.append(latest.cost(call))
         worst[call.function] = max(record, costs[-1].instructions)
     return costs
 

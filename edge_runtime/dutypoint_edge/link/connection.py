@@ -1,0 +1,171 @@
+"""Requests and replies over a line that drops and damages frames."""
+
+import secrets
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from ..errors import RigError
+from .frames import FrameReader, encode_frame
+from .messages import FROM_BOARD, HEAD, REFUSALS, Identity, Kind, parse_identity
+from .ports import Port, SerialPort
+
+USUAL_BAUD = 115200
+PATIENCE_SECONDS = 5.0
+"""Outlasts a boot loader's two deaf seconds, and the erasing of a large sector."""
+_FIRST_WAIT, _SHORTEST_WAIT, _LONGEST_WAIT = 0.25, 0.02, 1.0
+_KEPT_MESSAGES, _SHOWN_MESSAGES = 2000, 10
+_KEPT_REPORTS = 4096
+# Without part of its checksum a frame is void, should the request before it need repeating.
+_HELD_BACK = 3
+# So many replies lost in a row while sending ahead: the line carries one direction at a time.
+_MOST_COLLISIONS = 3
+
+
+class Link:
+    """One board. A request is repeated until its own reply comes, or `patience` has passed."""
+
+    def __init__(self, port: Port, name: str, patience: float = PATIENCE_SECONDS) -> None:
+        self.name = name
+        self.patience = patience
+        self.repeats = 0
+        self._port = port
+        self._reader = FrameReader()
+        # A reply meant for an earlier program may still be on its way.
+        self.sequence = secrets.randbits(16)
+        self._waits: dict[Kind, float] = {}
+        self._reports: deque[bytes] = deque(maxlen=_KEPT_REPORTS)
+        self._messages: deque[tuple[float, str, bytes]] = deque(maxlen=_KEPT_MESSAGES)
+        self._opened = time.monotonic()
+        self._heard = self._answered = False
+        self._ahead = b""
+        self._collisions = 0
+
+    def greet(self) -> Identity:
+        identity = parse_identity(self.request(Kind.GREET))
+        if identity is None:
+            raise RigError(
+                f"The firmware on {self.name} comes from another version of dutypoint. "
+                "Build and flash it again."
+            )
+        return identity
+
+    def request(self, kind: Kind, body: bytes = b"", following: bytes | None = None) -> bytes:
+        """Return the reply's body. Raises RigError if the board refuses, or does not answer.
+
+        `following` is the body of the next request of this kind, where that is known. All but its
+        end is sent while this reply comes in, so that both directions of the line are in use.
+        """
+        self.sequence = (self.sequence + 1) % 2**16
+        message = HEAD.pack(kind, 0, self.sequence) + body
+        began, wait = time.monotonic(), self._waits.get(kind, _FIRST_WAIT)
+        repeats = self.repeats
+        while True:
+            sent = time.monotonic()
+            self._send(message)
+            if reply := self._await(kind, sent + wait, following):
+                break
+            self._collisions += bool(self._ahead)
+            following = None
+            if time.monotonic() - began > self.patience:
+                raise RigError(self._silence())
+            self.repeats += 1
+            wait = self._waits[kind] = min(2 * wait, _LONGEST_WAIT if self._answered else wait)
+        if self.repeats == repeats:  # after a repeat it is not known which copy was answered
+            enough = _SHORTEST_WAIT + 3 * (time.monotonic() - sent)
+            self._waits[kind] = min(max(enough, wait / 2), _LONGEST_WAIT)
+        self._answered = True
+        if self._ahead:
+            self._collisions = 0
+        if result := reply[1]:
+            reason = REFUSALS.get(result, REFUSALS[2])
+            raise RigError(f"The board on {self.name} refused `{kind.name.lower()}`: {reason}")
+        return reply[HEAD.size :]
+
+    def reports(self) -> list[bytes]:
+        """The bodies of the reports since the last call, after a short wait if there are none."""
+        if not self._reports:
+            self._receive()
+        return [self._reports.popleft() for _ in range(len(self._reports))]
+
+    def transcript(self, until: int | None = None) -> str:
+        """The latest messages, or those up to a sequence number, with `>` for the ones sent."""
+        messages = list(self._messages)
+        while messages and until not in (None, HEAD.unpack_from(messages[-1][2])[2]):
+            messages.pop()
+        return "\n".join(
+            f"{when - self._opened:9.3f} s {way} {_spelled(message)}"
+            for when, way, message in messages[-_SHOWN_MESSAGES:]
+        )
+
+    def _await(self, kind: Kind, until: float, following: bytes | None) -> bytes | None:
+        while True:
+            for message in self._receive():
+                if HEAD.unpack_from(message)[::2] == (kind | FROM_BOARD, self.sequence):
+                    return message
+            if time.monotonic() > until:
+                return None
+            # Once its reply has begun, the board is past its steps and reads the line again.
+            if following and self._reader.in_frame and self._collisions < _MOST_COLLISIONS:
+                head = HEAD.pack(kind, 0, (self.sequence + 1) % 2**16)
+                self._ahead, following = encode_frame(head + following)[:-_HELD_BACK], None
+                self._write(self._ahead)
+
+    def _send(self, message: bytes) -> None:
+        self._messages.append((time.monotonic(), ">", message))
+        ahead, self._ahead = self._ahead, b""
+        self._write(encode_frame(message).removeprefix(ahead))
+
+    def _write(self, data: bytes) -> None:
+        try:
+            self._port.write(data)
+        except OSError as error:
+            raise self._lost() from error
+
+    def _receive(self) -> list[bytes]:
+        try:
+            data = self._port.read()
+        except OSError as error:
+            raise self._lost() from error
+        self._heard |= bool(data)
+        messages = [each for each in self._reader.feed(data) if len(each) >= HEAD.size]
+        for message in messages:
+            self._messages.append((time.monotonic(), "<", message))
+            if message[0] == Kind.REPORT | FROM_BOARD:
+                self._reports.append(message[HEAD.size :])
+        return messages
+
+    def _lost(self) -> RigError:
+        return RigError(
+            f"The port {self.name} was lost. Check the cable, and that no other program reads it."
+        )
+
+    def _silence(self) -> str:
+        if self._answered:
+            return (
+                f"The board on {self.name} stopped answering. "
+                "Check its power and cable, and that no other program reads the port."
+            )
+        if self._heard:
+            return (
+                f"What comes from {self.name} is no answer from dutypoint firmware. "
+                "Check the baud rate, and flash an image from `dutypoint build`."
+            )
+        return (
+            f"Nothing answers on {self.name}. "
+            "Check the board's power and wiring, and flash an image from `dutypoint build`."
+        )
+
+
+@contextmanager
+def open_link(port: str, baud: int = USUAL_BAUD) -> Iterator[Link]:
+    with closing(SerialPort(port, baud)) as opened:
+        yield Link(opened, port)
+
+
+def _spelled(message: bytes) -> str:
+    code, result, sequence = HEAD.unpack_from(message)
+    kind = next((kind.name.lower() for kind in Kind if kind == code & ~FROM_BOARD), str(code))
+    refusal = f" refused ({result})" if result else ""
+    return f"{kind} #{sequence}{refusal} {message[HEAD.size :].hex()}".rstrip()

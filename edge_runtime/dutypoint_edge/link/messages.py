@@ -1,0 +1,100 @@
+"""The messages of `c/link/dpt_link.h`."""
+
+import json
+import struct
+import zlib
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+
+from ..image import image_hash, pack_image
+from ..kernels import Kernel
+from ..model import Model
+
+PROTOCOL_VERSION = 1
+FROM_BOARD = 0x80
+HEAD = struct.Struct("<BBH")
+"""Kind, result, sequence number."""
+GREETING = struct.Struct("<I8s8s8s7I")
+
+
+class Kind(IntEnum):
+    GREET = 1
+    START = 2
+    STEP = 3
+    STOP = 4
+    CAPACITY = 5
+    BEGIN = 6
+    WRITE = 7
+    COMMIT = 8
+    ROLL_BACK = 9
+    REPORT = 0x40
+
+
+REFUSALS = {
+    1: "its firmware lacks that request. Build and flash it again.",
+    2: "it found the request malformed. Build and flash its firmware again.",
+    3: "it runs another model. Flash or push this one.",
+    4: "it restarted, or another program took it over. Check its power and its watchdog.",
+    5: "it lost count of the requests. Close other programs that use the port.",
+    6: "the model is too large for its slot. Build and flash the firmware again.",
+    7: "it cannot open the model, and keeps the one it had. Build and flash the firmware again.",
+    8: "its flash did not take the write. Check its power, and the [store] of its board.toml.",
+}
+"""What each `dpt_result_t` but DPT_DONE says of a board."""
+
+
+class Feature(IntFlag):
+    INJECTION = 1
+    STANDALONE = 2
+    PUSH = 4
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A board's answer to the greeting.
+
+    Attributes:
+        hash: Of the model image that it runs.
+        source: The `source_hash` of the model from which that image was made.
+        firmware: Names the build.
+        signals: The `signals_checksum` of the signals for which it was built.
+        batch: The most samples in one request.
+        generation: 0 for the built-in model, and one more for each push.
+        damaged_frames: Those that it has received since power-on.
+    """
+
+    hash: str
+    source: str
+    firmware: str
+    signals: int
+    image_version: int
+    kernel: Kernel
+    features: Feature
+    batch: int
+    generation: int
+    damaged_frames: int
+
+
+def parse_identity(body: bytes) -> Identity | None:
+    """None where the board speaks another version of the protocol."""
+    if len(body) != GREETING.size:
+        return None
+    version, *names, signals, image, code, features, batch, age, damaged = GREETING.unpack(body)
+    kernel = next((kernel for kernel in Kernel if kernel.code == code), None)
+    if version != PROTOCOL_VERSION or kernel is None or batch == 0:
+        return None
+    own, source, firmware = (name.hex() for name in names)
+    return Identity(
+        own, source, firmware, signals, image, kernel, Feature(features), batch, age, damaged
+    )
+
+
+def source_hash(model: Model) -> str:
+    """Names a model as it was saved, whichever kernel a board runs it on."""
+    return image_hash(pack_image(model))
+
+
+def signals_checksum(model: Model) -> int:
+    """Equal for two models only if one sampling hook can serve both."""
+    signals = [(signal.name, signal.unit) for signal in model.signals]
+    return zlib.crc32(json.dumps([len(model.inputs), len(model.outputs), signals]).encode())

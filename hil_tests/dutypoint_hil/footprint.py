@@ -1,0 +1,139 @@
+"""What an image takes of its board, and whether it fits."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dutypoint_edge.errors import InputError
+from dutypoint_edge.model import Model
+from dutypoint_gen.board import BoardSource
+from dutypoint_gen.building import UNLIMITED_GROWTH, Firmware, build_firmware
+from dutypoint_gen.firmware_sources import BLOCK_BYTES, PLAIN, Options
+
+from .counting import Call, Cost, count_calls
+from .emulators import emulator_of
+from .stress import stress_readings
+
+LOOP_STACK_BYTES = 256
+"""Allowed for the frames above a step, and for one interrupt with the FPU's registers."""
+_AVR_LOOP_STACK_BYTES = 96
+_GROWTHS = (UNLIMITED_GROWTH, 2.0, 1.25)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """In bytes, but for the instructions of the costliest step. `ram` leaves out the stack."""
+
+    flash: int
+    ram: int
+    stack: int
+    instructions: int
+
+
+@dataclass(frozen=True)
+class Build:
+    firmware: Firmware
+    footprint: Footprint
+
+    @property
+    def flash_room(self) -> int:
+        """The flash that the firmware may fill, which ends where its store begins."""
+        memory, store = self.firmware.board.memory, self.firmware.board.store
+        if store and self.firmware.options.pushable and store.origin > memory.flash_origin:
+            return min(memory.flash_bytes, store.origin - memory.flash_origin)
+        return memory.flash_bytes
+
+    @property
+    def shortfalls(self) -> list[tuple[str, int, int]]:
+        """Each memory that is too small: its name, the bytes needed, and the bytes that it has."""
+        firmware, used = self.firmware, self.footprint
+        needs = [
+            ("flash", used.flash, self.flash_room),
+            ("RAM", used.ram + used.stack, firmware.board.memory.ram_bytes),
+        ]
+        if firmware.board.store and firmware.options.pushable:
+            slot = firmware.board.store.slot_bytes
+            needs.append(("a slot", len(firmware.image) + BLOCK_BYTES, slot))
+        return [(name, needed, room) for name, needed, room in needs if needed > room]
+
+
+def build(model: Model, board: BoardSource, options: Options = PLAIN) -> Build:
+    """Build and measure an image, or refuse a model that does not fit the board."""
+    built = _best_build(model, board, options)
+    if not built.shortfalls:
+        return built
+    memory, needed, room = built.shortfalls[0]
+    name, budget = built.firmware.board.name, _budget(built)
+    if budget:
+        remedy = (
+            f"About {budget} parameters for an output would fit, where this model has "
+            f"{_largest(model)}: run `fit` with --board."
+        )
+    elif options.pushable:
+        remedy = "Leave out --pushable, or take a larger board."
+    else:
+        remedy = "Fit a model of fewer signals, or take a larger board."
+    raise InputError(
+        f"The image needs {needed:,} bytes of {memory}, and {name} has {room:,}. {remedy}"
+    )
+
+
+def parameter_budget(model: Model, board: BoardSource) -> int | None:
+    """None if the model fits the board. Else an estimate of how many parameters an output may have,
+    which is less than the largest has now, and 0 if no smaller network would do."""
+    built = _best_build(model, board, PLAIN)
+    return _budget(built) if built.shortfalls else None
+
+
+def measure(firmware: Firmware) -> Footprint:
+    """Run the image's own step function on readings that are made to be costly."""
+    program, board = firmware.program, firmware.board
+    if program.ram_bytes > board.memory.ram_bytes or program.flash_bytes > board.memory.flash_bytes:
+        return Footprint(program.flash_bytes, program.ram_bytes, 0, 0)  # it cannot even be loaded
+    costs = step_costs(firmware, stress_readings(firmware.model, firmware.kernel))
+    loop = _AVR_LOOP_STACK_BYTES if board.core == "avr" else LOOP_STACK_BYTES
+    stack = max(cost.stack_bytes for cost in costs) + loop
+    worst = max(cost.instructions for cost in costs[1:])
+    return Footprint(program.flash_bytes, program.ram_bytes, stack, worst)
+
+
+def step_costs(firmware: Firmware, rows: Sequence[Sequence[float]]) -> list[Cost]:
+    """The cost of opening the model, and then of each step; 0 for a step that sets no record."""
+    calls = [Call("dpt_judge_open")] + [
+        Call("dpt_judge_step", writes={"dpt_readings": struct.pack(f"<{len(row)}f", *row)})
+        for row in rows
+    ]
+    board = firmware.board
+    if board.processor.compiler == "zig":
+        return count_calls(board.core, firmware.program, calls, worst_only=True)
+    return list(emulator_of(board).count_calls(board, firmware.elf, calls))
+
+
+def _best_build(model: Model, board: BoardSource, options: Options) -> Build:
+    """A pushable image gets as much room to grow as the board has RAM for."""
+    for growth in _GROWTHS:
+        firmware = build_firmware(model, board, options, growth)
+        built = Build(firmware, measure(firmware))
+        if not (options.pushable and built.shortfalls):
+            break
+    return built
+
+
+def _largest(model: Model) -> int:
+    return max(len(network.weights) for network in model.networks)
+
+
+def _budget(built: Build) -> int:
+    """Tables shrink with the square of the parameters, and the stack by a word for each."""
+    model = built.firmware.model
+    counts = [len(network.weights) for network in model.networks]
+    entry_bytes = 4 if built.firmware.kernel == "float" else 2
+    for budget in range(max(counts) - 1, len(model.inputs), -1):
+        entries = sum(n * (n + 3) - budget * (budget + 3) for n in counts if n > budget) // 2
+        tables, stack = entries * entry_bytes, (max(counts) - budget) * entry_bytes
+        if all(
+            needed - (stack if memory == "RAM" else tables) <= room
+            for memory, needed, room in built.shortfalls
+        ):
+            return budget
+    return 0

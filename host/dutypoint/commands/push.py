@@ -1,0 +1,36 @@
+"""`dutypoint push`: replace the model on a running board."""
+
+from pathlib import Path
+
+import click
+
+from dutypoint_edge.errors import InputError
+
+from ._device_options import FILE, baud_option
+from ._terminal import progress
+
+
+@click.command()
+@click.argument("model_path", metavar="M.dpt", type=FILE, required=False)
+@click.option("--port", required=True, help="The board's serial port, such as COM3.")
+@baud_option
+@click.option("--rollback", is_flag=True, help="Go back to the model before the latest push.")
+def command(model_path: Path | None, port: str, baud: int, rollback: bool) -> None:
+    """Replace the model on a board whose firmware comes from `build --pushable`."""
+    if (model_path is None) != rollback:
+        raise InputError("Give either a model to push or --rollback.")
+    with progress(f"Greeting the board on {port}") as say:
+        from dutypoint_edge.link import open_link
+        from dutypoint_edge.model_file import load_model
+        from dutypoint_gen.pushing import push_model, roll_back
+
+        model = load_model(model_path) if model_path else None
+        with open_link(port, baud) as link:
+            if model:
+                before, after = push_model(link, model, lambda done: say(f"Pushing: {done:.0%}"))
+            else:
+                before, after = roll_back(link)
+    if before == after:
+        click.echo(f"The board already runs model {after.hash}.")
+    else:
+        click.echo(f"The board now runs model {after.hash}, in place of {before.hash}.")
