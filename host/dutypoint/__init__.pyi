@@ -21,3 +21,7 @@ from .runtime import save_model as save_model
 from .hil_run import HilRun as HilRun
 from .hil_run import hil as hil
 from .scenario_run import run_scenario as run_scenario
+from .tightening import tighten as tighten
+from .planning import RunSheet as RunSheet
+from .planning import plan as plan
+from .refining import refine as refine

@@ -31,7 +31,7 @@ def summarise(model: Model) -> dict[str, Any]:
             "log_seconds": seconds,
         },
     }
-    return {**summary, "notes": _notes(summary)}
+    return {**summary, "notes": [*model.facts.get("notes", []), *_notes(summary)]}
 
 
 def _input(model: Model, index: int) -> dict[str, Any]:

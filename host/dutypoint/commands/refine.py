@@ -1,0 +1,42 @@
+"""`dutypoint refine`."""
+
+from pathlib import Path
+
+import click
+
+from dutypoint_edge.files import check_outputs
+
+from ..logs.options import ReadOptions
+from ._log_options import log_options
+from ._terminal import progress
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("model_path", metavar="M.dpt", type=_FILE)
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=_FILE)
+@click.option("-o", "--out", required=True, type=_FILE, help="The new model file to write.")
+@click.option("--exclude", metavar="START..END", multiple=True, help="A period to leave out.")
+@log_options
+def command(
+    model_path: Path,
+    logs: tuple[Path, ...],
+    out: Path,
+    exclude: tuple[str, ...],
+    options: ReadOptions,
+) -> None:
+    """Improve a model with further healthy logs, such as a test's."""
+    check_outputs([out], [model_path, *logs])
+    with progress("Starting") as doing:
+        from dutypoint_edge.model_file import load_model, save_model
+
+        from ..refining import refine
+        from ..summary import summarise
+        from ._summary_text import print_accuracy
+
+        model = load_model(model_path)
+        model = refine(model, logs, exclude=exclude, options=options, progress=doing)
+        save_model(model, out)
+    print_accuracy(summarise(model))
+    click.echo(f"Wrote {out}")

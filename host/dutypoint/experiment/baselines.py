@@ -1,0 +1,152 @@
+"""What a model and its forerunners were sure of, and whether a new log agrees with that.
+
+A refined model has moved a little towards its new log. Were only the latest model asked, wear could
+creep in by small steps. So each model keeps those that it was refined from, and all must agree.
+"""
+
+import json
+from dataclasses import dataclass, replace
+
+import cattrs
+import numpy as np
+from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
+from scipy.spatial import KDTree
+
+from dutypoint_edge._native import lib
+from dutypoint_edge.model import Limits, Model
+from dutypoint_edge.verdict import STATUSES, Status
+
+from ..learning.arrays import Floats, Mask, Rows
+from ..learning.calibration import output_statuses, widened
+from ..learning.dynamics import running_mean
+from ..learning.limits import TREND_RATES
+from ..learning.recording import Recording
+from .bands import expected, logged_features, scaled, spread, valid_readings
+from .site import Site
+
+BASELINES = "baselines.json"
+MOST_BASELINES = 8
+_KNOWN_POINTS = 1500
+_NEAR = (0.15, 0.5)  # scaled: the least and the most that counts as near a known point
+_BRIEF = 0.02  # of the sure samples: a disagreement this short is an event, not wear
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A model without its attachments, and its features at some of the samples it learned from."""
+
+    model: Model
+    known: list[list[float]]
+
+    @classmethod
+    def of(cls, site: Site) -> "Baseline":
+        features = logged_features(site.model, site.seen.recording)[:, site.rows(_KNOWN_POINTS)]
+        return cls(replace(site.model, facts={}, attachments={}), features.round(3).tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One output of a new log against one baseline.
+
+    Attributes:
+        sure: The samples of which the baseline is sure.
+        against: Those of them that disagree with it.
+        error: How far these are from what was expected, in the output's units.
+        lasting: Whether they are too many to be a passing event.
+    """
+
+    output: int
+    sure: Rows
+    against: Rows
+    error: float = 0.0
+    lasting: bool = False
+
+
+def baselines_of(site: Site) -> list[Baseline]:
+    """The model's forerunners, oldest first, and then the model."""
+    stored = json.loads(site.model.attachments.get(BASELINES, b"[]"))
+    return [*cattrs.structure(stored, list[Baseline]), Baseline.of(site)]
+
+
+def packed(baselines: list[Baseline]) -> bytes:
+    """The oldest are kept, since they saw the least wear."""
+    return json.dumps(cattrs.unstructure(baselines[:MOST_BASELINES])).encode()
+
+
+def compare(baseline: Baseline, recording: Recording) -> list[Comparison]:
+    model, count = baseline.model, len(baseline.model.inputs)
+    readings = scaled(model.signals, valid_readings(model.signals, recording))
+    features = logged_features(model, recording)
+    judged = _judged(model, recording) & ~np.isnan(readings[:count]).any(axis=0)
+    comparisons = []
+    for output, (network, limits) in enumerate(zip(model.networks, model.limits, strict=True)):
+        predicted = expected(model, output, features)
+        errors = readings[count + output] - predicted
+        rows = np.flatnonzero(judged[output] & ~np.isnan(errors))
+        rows = rows[_is_near(baseline, output, features[:, rows])]
+        margins = spread(model, output, features[:, rows])
+        rows, margins = rows[margins < network.gamma], margins[margins < network.gamma]
+        if not len(rows):
+            comparisons.append(Comparison(output, rows, rows))
+            continue
+        moved = np.abs(np.diff(np.nan_to_num(predicted), prepend=np.nan_to_num(predicted[0])))
+        swing = running_mean(moved, lib.DPT_SWING_RATE) * ~recording.settled
+        weighed = errors[rows] / (1 + limits.swing_gain * swing[rows])
+        against = rows[_disagreeing(weighed, margins, limits, recording.settled[rows].all())]
+        error = float(np.median(errors[against])) if len(against) else 0.0
+        lasting = len(against) > _BRIEF * len(rows)
+        scale = model.signals[count + output].scale
+        comparisons.append(Comparison(output, rows, against, error * scale, lasting))
+    return comparisons
+
+
+def _judged(model: Model, recording: Recording) -> Mask:
+    """Where the monitor would give a verdict on each output, whatever the verdict."""
+    lenient = replace(model, limits=tuple(widened(each, 1e20) for each in model.limits))
+    statuses = output_statuses(lenient, recording)
+    # To a monitor a settled reading is the first sample after a gap, so it would say `settling`.
+    running = statuses != STATUSES.index(Status.STOPPED)
+    return np.asarray((statuses == STATUSES.index(Status.HEALTHY)) | (recording.settled & running))
+
+
+def _is_near(baseline: Baseline, output: int, features: Floats) -> Mask:
+    """P can be confident in a corner that the log never reached, so distance counts as well.
+
+    Near is as near as one stretch of the healthy log came to the others.
+    """
+    model = baseline.model
+    read = sorted({*model.networks[output].features, *range(len(model.inputs))})
+    if not read:
+        return np.ones(features.shape[1], bool)
+    known = np.array(baseline.known)[read].T
+    odd = np.arange(len(known)) * 10 // len(known) % 2 == 1
+    apart, _ = KDTree(known[odd]).query(known[~odd], p=np.inf)
+    near = float(np.clip(np.quantile(apart, 0.75), *_NEAR))
+    found, _ = KDTree(known).query(features[read].T, eps=0.3, p=np.inf, distance_upper_bound=near)
+    return np.asarray(np.isfinite(found))
+
+
+def _disagreeing(errors: Floats, margins: Floats, limits: Limits, settled: bool) -> Mask:
+    """The monitor's own limits, on the sure samples put end to end.
+
+    A test crosses the known region in moments, and a monitor would have no time to react.
+    """
+    # No glitch outvotes its neighbours. Settled readings are few, so there two make a majority.
+    votes = min(3 if settled else 2 * limits.on_delay + 1, len(errors) - 1 + len(errors) % 2)
+    level = median_filter(errors, votes, mode="mirror")
+    against = np.abs(level) > limits.crossing + margins
+    calm = np.where(np.abs(errors - level) > limits.crossing, level, errors)
+    calm = np.clip(calm, -2 * limits.crossing, 2 * limits.crossing)
+    # A plain mean of 2/rate - 1 samples is as steady as a running mean with that rate.
+    lengths = np.array([limits.on_delay, *(2 / rate - 1 for rate in TREND_RATES)])
+    allowed = np.minimum.accumulate([limits.crossing, *limits.trends])
+    for length in np.unique(np.minimum(lengths[1:], len(errors)).astype(np.intp)).tolist():
+        if length >= limits.on_delay:
+            limit = np.exp(np.interp(np.log(length), np.log(np.sort(lengths)), np.log(allowed)))
+            over = np.abs(uniform_filter1d(calm, length)) > limit + uniform_filter1d(
+                margins, length
+            )
+            # Near the ends a window would count some samples twice.
+            over[: length // 2] = over[len(over) - (length - 1) // 2 :] = False
+            against |= maximum_filter1d(over, length) & (np.abs(level) > limit / 2)
+    return against

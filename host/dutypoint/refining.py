@@ -1,0 +1,69 @@
+"""`refine`: from a model and further healthy logs to a better model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from dutypoint_edge.model import Model
+
+from .experiment.bands import logged_features
+from .experiment.baselines import Baseline, baselines_of
+from .experiment.logged import recording_of_test
+from .experiment.relearning import relearned, vetted
+from .experiment.site import Site
+from .fitting import read_logs
+from .learning.arrays import Floats, evenly
+from .learning.learn import Progress, quietly
+from .learning.recording import Recording
+from .logs import Log, LogSource, ReadOptions, leave_out
+from .logs.options import AS_FOUND
+
+_REGION_ROWS = 5000
+
+
+def refine(
+    model: Model,
+    logs: LogSource | Sequence[LogSource],
+    *,
+    exclude: Sequence[str] = (),
+    options: ReadOptions = AS_FOUND,
+    progress: Progress = quietly,
+) -> Model:
+    """Learn from further logs of the healthy machine, such as those of a test from `plan`.
+
+    Raises InputError if a log contradicts the model where it is already sure, so that wear is not
+    learned away. The running condition, the false-alarm budget and the size limit stay as they are.
+
+    Args:
+        model: From `fit`, `refine` or `tighten`.
+        logs: As for `fit`. Each is a continuous record, or has one settled row for each point.
+        exclude: Periods to leave out, each "START..END".
+    """
+    progress("Reading the log")
+    read = [leave_out(log, exclude) for log in read_logs(logs, model.names, options)]
+    with threadpool_limits(1):
+        progress("Comparing it with the healthy model")
+        site = Site.of(model)
+        baselines = baselines_of(site)
+        taken = [_taken(site, baselines, log) for log in read]
+        new = Recording.join([recording for recording, _ in taken])
+        rows = evenly(np.flatnonzero(site.is_read(new)), _REGION_ROWS)
+
+        def region(of: Model) -> Floats:
+            return logged_features(of, new)[:, rows]
+
+        return relearned(site, new, region, [note for _, each in taken for note in each], progress)
+
+
+def _taken(site: Site, baselines: list[Baseline], log: Log) -> tuple[Recording, list[str]]:
+    recording, rows = recording_of_test(site, log)
+
+    def place(sample: int) -> str:
+        row = int(rows[sample])
+        return f"time {log.time[row]}" if log.period else f"row {row + 1} of the readings"
+
+    recording, notes = vetted(baselines, recording, log.name, place)
+    if recording.settled.any():
+        notes.insert(0, f"Took {len(recording):,} rows of {log.name} as settled readings.")
+    return recording, notes
