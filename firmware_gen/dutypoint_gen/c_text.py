@@ -1,12 +1,15 @@
 """Python values as C source text, and the templates that use them."""
 
+import json
 import math
+import re
 
 import jinja2
+from anyascii import anyascii
 
 from dutypoint_edge.errors import InputError
 
-_PLAIN = frozenset(range(0x20, 0x7F)) - frozenset(b'"\\?*/')
+_PLAIN = frozenset(range(0x20, 0x7F)) - frozenset(b'"\\?')
 
 
 def c_float(value: float) -> str:
@@ -18,12 +21,14 @@ def c_float(value: float) -> str:
 
 
 def c_string(text: str) -> str:
-    """A UTF-8 literal, written in ASCII, that forms no trigraph and is safe in a comment too."""
-    body = ""
-    for byte in text.encode(errors="replace"):
-        lone_slash = byte == ord("/") and not body.endswith("/")
-        body += chr(byte) if byte in _PLAIN or lone_slash else f"\\{byte:03o}"
+    """A UTF-8 literal, written in ASCII, that forms no trigraph."""
+    body = "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in text.encode())
     return f'"{body}"'
+
+
+def c_comment(text: str) -> str:
+    """`text` in quotes and in ASCII, spaced so that it can neither end a comment nor start one."""
+    return re.sub(r"(?<=[*/?])(?=[*/?])", " ", json.dumps(anyascii(text)))
 
 
 _TEMPLATES = jinja2.Environment(
@@ -33,7 +38,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.filters.update(c_float=c_float, c_string=c_string)
+_TEMPLATES.filters.update(c_float=c_float, c_string=c_string, c_comment=c_comment)
 
 
 def render(template: str, **values: object) -> str:

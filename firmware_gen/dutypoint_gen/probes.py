@@ -34,11 +34,6 @@ def tour(model: Model, count: int) -> Rows:
     return readings_at(model, np.repeat(stops, 20, axis=0)[:count] + drift)
 
 
-def replay(model: Model, rows: Rows) -> bytearray:
-    """The raw verdicts of a new monitor."""
-    return Monitor(model).replay(np.ascontiguousarray(rows), np.zeros(len(rows), np.uint32))
-
-
 def bands(model: Model, rows: Rows) -> Rows:
     """The C monitor's expected, low and high, as [3, samples, outputs]."""
     monitor = Monitor(model)

@@ -7,6 +7,9 @@ from .plants import open_plant as open_plant
 from .plants import simulate as simulate
 
 from .checking import check as check
+from .exporting import CLibrary as CLibrary
+from .exporting import export_c as export_c
+from .exporting import export_onnx as export_onnx
 from .fitting import fit as fit
 from .summary import summarise as summarise
 from .runtime import DutypointError as DutypointError

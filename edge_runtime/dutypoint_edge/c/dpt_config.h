@@ -1,7 +1,12 @@
 /* Sizes and porting. This is the only header that a build needs to adapt.
  *
  * With DPT_EXACT_SIZES defined, each DPT_MAX_ value is the model's own count and the compiler
- * specialises the code. Without it they are capacities, and counts are read from the model. */
+ * specialises the code. Without it they are capacities, and counts are read from the model.
+ *
+ * The runtime deviates throughout from these advisory rules of MISRA C:2012. Other deviations are
+ * justified where they stand.
+ *   Rule 2.5: a build uses the macros of its own kernel and model; the application uses the rest.
+ *   Rule 19.2: a union reads a float's bits, as C99 allows, where memcpy would need a library. */
 #ifndef DPT_CONFIG_H
 #define DPT_CONFIG_H
 
@@ -55,7 +60,8 @@
 #endif
 
 #ifdef DPT_EXACT_SIZES
-#define DPT_COUNT(exact, stored) (exact)
+/* The product is folded away. It keeps `model` from being an unused parameter. */
+#define DPT_COUNT(exact, stored) ((exact) + (0u * (stored)))
 #else
 #define DPT_COUNT(exact, stored) (stored)
 #endif

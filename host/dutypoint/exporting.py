@@ -1,0 +1,73 @@
+"""Writing a model for other programs: as a C library, or as ONNX."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dutypoint_edge.errors import InputError
+from dutypoint_edge.files import StrPath
+from dutypoint_edge.image import image_hash, pack_image
+from dutypoint_edge.kernels import Kernel
+from dutypoint_edge.model import Model
+from dutypoint_gen.board import BoardSource, load_board
+from dutypoint_gen.c_library import library_files
+from dutypoint_gen.c_names import DEFAULT_NAME
+from dutypoint_gen.library_folder import write_library
+from dutypoint_gen.readying import ready_model
+
+
+@dataclass(frozen=True)
+class CLibrary:
+    """What `export_c` wrote. `Monitor(model, kernel)` gives its verdicts bit for bit.
+
+    Attributes:
+        widening: For each output, the share of its noise bound added for the kernel's rounding.
+        kept: Files that the user wrote or changed, and that were left as they are.
+    """
+
+    header: Path
+    model: Model
+    kernel: Kernel
+    hash: str
+    widening: tuple[float, ...]
+    kept: tuple[str, ...]
+
+
+def export_c(
+    model: Model,
+    folder: StrPath,
+    *,
+    name: str = DEFAULT_NAME,
+    kernel: Kernel | str | None = None,
+    board: BoardSource | None = None,
+) -> CLibrary:
+    """Write the whole monitor as a C library whose names start with `name`, or update one.
+
+    Without `kernel` it takes the default of `board`, and without either the float kernel, whose
+    verdicts are those of `check`.
+    """
+    if kernel is not None and kernel not in tuple(Kernel):
+        raise InputError(f"There is no kernel {kernel!r}. Use {', '.join(Kernel)}.")
+    chosen = Kernel(kernel) if kernel else None
+    if board is None:
+        ready = ready_model(model, chosen or Kernel.FLOAT)
+    else:
+        ready = ready_model(model, chosen, fpu=load_board(board).processor.has_fpu)
+    kept = write_library(library_files(ready.model, ready.kernel, name), name, folder)
+    return CLibrary(
+        header=Path(folder, "src", f"{name}_monitor.h"),
+        model=ready.model,
+        kernel=ready.kernel,
+        hash=image_hash(pack_image(ready.model, ready.kernel)),
+        widening=ready.widening,
+        kept=tuple(kept),
+    )
+
+
+def export_onnx(model: Model, path: StrPath, *, float32: bool = False) -> float:
+    """Write prediction and band as ONNX. With `float32` the graph has no float64 in it.
+
+    Returns the largest difference from the C monitor, as a share of the band's half-width.
+    """
+    from dutypoint_gen.onnx_export import write_onnx  # onnxruntime is slow to load
+
+    return write_onnx(model, path, float32)
