@@ -22,5 +22,5 @@ def runtime_sources(*roots: str) -> dict[str, str]:
 
 def prefixed(text: str, name: str) -> str:
     """`text` with `name` before each of the runtime's identifiers. Names of files stay."""
-    text = re.sub(r"\bdpt_(?!\w+\.[ch]\b)", f"{name}_dpt_", text)
-    return re.sub(r"\bDPT_", f"{name.upper()}_DPT_", text)
+    prefixes = {"dpt_": f"{name}_dpt_", "DPT_": f"{name.upper()}_DPT_"}
+    return re.sub(r"\b(dpt_(?!\w+\.[ch]\b)|DPT_)", lambda found: prefixes[found[0]], text)
