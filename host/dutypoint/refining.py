@@ -47,7 +47,8 @@ def refine(
         site = Site.of(model)
         baselines = baselines_of(site)
         taken = [_taken(site, baselines, log) for log in read]
-        new = Recording.join([recording for recording, _ in taken])
+        # Learning looks for new lags only if the last log is a continuous one.
+        new = Recording.join(sorted((each for each, _ in taken), key=lambda r: not r.settled[0]))
         rows = evenly(np.flatnonzero(site.is_read(new)), _REGION_ROWS)
 
         def region(of: Model) -> Floats:

@@ -30,6 +30,7 @@ static void dpt_tests_rest(dpt_alarm_t *alarm)
 {
     for (uint32_t k = 0u; k < DPT_TRENDS; k++) {
         alarm->trends[k] = 0.0f;
+        alarm->margins[k] = 0.0f;
         alarm->trend_ages[k] = 0u;
     }
     alarm->roughness = 0.0f;
@@ -91,8 +92,9 @@ DPT_API void dpt_alarm_step(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *ala
         float rate = DPT_TREND_RATE;
         for (uint32_t k = 0u; k < DPT_TRENDS; k++) {
             alarm->trends[k] = dpt_follow(alarm->trends[k], clipped, rate);
+            alarm->margins[k] = dpt_follow(alarm->margins[k], margin, rate);
             dpt_test(&tests, &alarm->trend_ages[k], dpt_abs(alarm->trends[k]),
-                     limits->trends[k] + margin);
+                     limits->trends[k] + alarm->margins[k]);
             rate *= DPT_TREND_STEP;
         }
         alarm->roughness =

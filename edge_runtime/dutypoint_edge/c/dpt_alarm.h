@@ -14,6 +14,7 @@
 
 typedef struct {
     float trends[DPT_TRENDS];
+    float margins[DPT_TRENDS]; /* a mean holds the model's error at past points, not at this one */
     float roughness; /* above the usual */
     float level;     /* the residual while the alarm stands */
     uint32_t trend_ages[DPT_TRENDS]; /* samples since each test was last at rest */

@@ -94,6 +94,8 @@ def _offer(seen: Survey, earlier: Model | None) -> Offer:
     usable = np.flatnonzero(seen.usable)
     ages = seen.timeline.ages[seen.timeline.slots[usable]]
     features = candidate_features(seen.input_count, 2 * int(np.median(ages)) + 10)
+    if earlier and seen.recording.settled[-1]:  # the new readings say nothing of lags
+        features = [feature for feature in features if not feature.rates]
     features = list(dict.fromkeys(features + (model_features(earlier) if earlier else [])))
     # Filters start from a guess, so the first samples would speak against the slow ones.
     warm = usable[(ages >= np.quantile(ages, 0.04)) | seen.recording.settled[usable]]
