@@ -8,12 +8,14 @@ import cffi
 
 C_FOLDER = Path(__file__).resolve().parent / "dutypoint_edge" / "c"
 HEADERS = [
+    "dpt_bank.h",
     "dpt_model.h",
     "dpt_verdict.h",
     "dpt_image.h",
     "dpt_kernel.h",
     "dpt_monitor.h",
     "dpt_replay.h",
+    "dpt_trace.h",
 ]
 SOURCES = sorted(C_FOLDER.glob("*.c"))
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from .bank import Bank
+
 UNBOUNDED = 1e30
 """Stands for infinity, which neither JSON nor a -ffast-math build can hold."""
 
@@ -112,6 +114,7 @@ class Model:
     limits: tuple[Limits, ...]
     period: float | None
     gate: Gate | None = None
+    bank: Bank = field(default_factory=Bank, repr=False)
     facts: dict[str, Any] = field(default_factory=dict, repr=False)
     attachments: dict[str, bytes] = field(default_factory=dict, repr=False)
 
@@ -131,9 +134,9 @@ class Model:
     @property
     def causes(self) -> tuple[str, ...]:
         """The names that a verdict's cause indexes stand for."""
-        return tuple(
-            f"{name}_{kind}" for name in self.inputs + self.outputs for kind in ("gain", "offset")
-        )
+        signals = self.inputs + self.outputs
+        derived = (f"{name}_{kind}" for name in signals for kind in ("gain", "offset"))
+        return (*derived, *(fault.name for fault in self.bank.faults))
 
     def input_of(self, feature: int) -> int:
         """The input from which a feature comes."""

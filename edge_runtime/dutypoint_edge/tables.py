@@ -3,6 +3,7 @@
 from typing import Any
 
 from ._native import ffi, lib
+from .bank_tables import bank_tables
 from .kernels import Kernel
 from .model import Model, Network, Region
 from .packing import pack_network
@@ -24,6 +25,7 @@ def model_tables(model: Model, kernel: Kernel = Kernel.FLOAT) -> Tables:
         weights += packed.floats
         words += packed.words
     gate = _record("dpt_gate_t", model.gate) if model.gate else {"signal": lib.DPT_NO_GATE}
+    bank, bank_rows = bank_tables(model)
     header = {
         "magic": lib.DPT_IMAGE_MAGIC,
         "version": lib.DPT_IMAGE_VERSION,
@@ -37,6 +39,7 @@ def model_tables(model: Model, kernel: Kernel = Kernel.FLOAT) -> Tables:
         "kernel": kernel.code,
         "period_s": model.period or 0.0,
         "gate": gate,
+        "bank": bank,
     }
     return {
         "header": [header],
@@ -49,6 +52,7 @@ def model_tables(model: Model, kernel: Kernel = Kernel.FLOAT) -> Tables:
         "feature_lists": feature_lists,
         "weights": weights,
         "words": words,
+        **bank_rows,
     }
 
 

@@ -35,6 +35,9 @@
 #ifndef DPT_MAX_PARAMETERS /* of one network */
 #define DPT_MAX_PARAMETERS 256u
 #endif
+#ifndef DPT_MAX_HEADS /* of taught and pump faults; with 0 their code is left out */
+#define DPT_MAX_HEADS 136u
+#endif
 
 /* A build that defines DPT_KERNEL as one of these holds that kernel alone, and otherwise all. */
 #define DPT_KERNEL_FLOAT 1u

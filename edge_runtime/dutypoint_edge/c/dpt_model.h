@@ -6,7 +6,7 @@
 #ifndef DPT_MODEL_H
 #define DPT_MODEL_H
 
-#include "dpt_config.h"
+#include "dpt_bank.h"
 
 #define DPT_IMAGE_MAGIC 0x4D545044u /* "DPTM" */
 #define DPT_IMAGE_VERSION 1u
@@ -39,6 +39,7 @@ typedef struct {
     uint32_t kernel; /* the DPT_KERNEL_ for which weights and words are laid out */
     float period_s; /* 0 where the log had no time */
     dpt_gate_t gate;
+    dpt_bank_t bank;
 } dpt_header_t;
 
 /* One for each signal: the inputs, then the outputs, then the gate's if it is neither. */
@@ -116,6 +117,11 @@ typedef struct {
     const DPT_ROM uint32_t *feature_lists;
     const DPT_ROM float *weights;
     const DPT_ROM uint32_t *words; /* the weights that are integers */
+    const DPT_ROM dpt_noise_t *noises;
+    const DPT_ROM dpt_candidate_t *candidates;
+    const DPT_ROM dpt_head_t *heads;
+    const DPT_ROM dpt_term_t *terms;
+    const DPT_ROM float *coefficients;
 } dpt_model_t;
 
 #endif

@@ -1,0 +1,86 @@
+"""A model's fault bank as plain data. Fields named as in `c/dpt_bank.h` mean the same."""
+
+from dataclasses import dataclass, field
+
+DEFAULT_WINDOW = 1000
+MOST_TAUGHT = 32
+MOST_HEADS_A_FAULT = 4
+
+
+@dataclass(frozen=True)
+class Noise:
+    """One output's healthy residual at rest, in scaled units."""
+
+    spread: float
+    roughness: float
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """`clamp(sources[source] - sources[less] - start, 0, length)`.
+
+    The sources are the model's features, its expected outputs, and a zero.
+    """
+
+    source: int
+    less: int
+    start: float
+    length: float
+
+
+@dataclass(frozen=True)
+class Head:
+    """A fault at one size: a correction to each output, as coefficients of the fault's terms.
+
+    Attributes:
+        spreads: For each output, the scatter that the correction leaves beyond the healthy noise.
+        roughness: How many doublings rougher than usual the residuals are.
+    """
+
+    size: float
+    coefficients: tuple[tuple[float, ...], ...]
+    spreads: tuple[float, ...]
+    roughness: float = 0.0
+    roughness_spread: float = 0.0
+
+
+@dataclass(frozen=True)
+class FaultModel:
+    """A cause that was taught from logs, or worked out from the pump's roles.
+
+    Attributes:
+        heads: From mild to severe. There is none where the signals do not show the fault.
+        signs: For each output, which way the fault moves it: "+", "-", "+-" or "0".
+        severities: The mildest head's least, and the severest head's most.
+        check: What to check, for the person who gets the alarm.
+    """
+
+    name: str
+    taught: bool
+    terms: tuple[tuple[Ramp, Ramp], ...]
+    heads: tuple[Head, ...]
+    signs: tuple[str, ...]
+    severities: tuple[float, float] = (0.0, 2.0)
+    check: str = ""
+
+
+@dataclass(frozen=True)
+class Bank:
+    """What a monitor knows of causes, beyond the gain and offset of each signal.
+
+    Attributes:
+        noises: One for each output. With none, they are taken from the noise bounds.
+        memory: The samples after which a healthy residual has forgotten itself.
+        window: The samples over which evidence is summed.
+        roles: For each of speed, head, flow, power and torque that is known, its signal's name.
+    """
+
+    noises: tuple[Noise, ...] = ()
+    memory: float = 1.0
+    window: int = DEFAULT_WINDOW
+    roles: dict[str, str] = field(default_factory=dict)
+    faults: tuple[FaultModel, ...] = ()
+
+    @property
+    def head_count(self) -> int:
+        return sum(len(fault.heads) for fault in self.faults)

@@ -1,0 +1,128 @@
+"""A model's fault bank as the tables of `c/dpt_bank.h`, with its work spread over a round."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from ._native import lib
+from .bank import FaultModel, Head, Noise
+from .model import UNBOUNDED, Model, Network
+
+Row = dict[str, Any]
+
+# Prior odds, in bits against. Instruments err in gain more often than in offset, and a fault that
+# this machine has had is likelier than either.
+_HANDICAPS = {"taught": 0.0, "pump": 2.5, "gain": 3.0, "offset": 4.0}
+_GAINS = (-1.0, 2.0)
+
+# Rough instructions on a core with an FPU. They only decide which step weighs which candidate.
+_STEP_BUDGET = 2400
+_CHANNEL_COST, _TERM_COST = 110, 40
+
+
+def bank_tables(model: Model) -> tuple[Row, dict[str, list[Any]]]:
+    """The header's `bank` record, and the bank's tables."""
+    bank = model.bank
+    tables: dict[str, list[Any]] = {"heads": [], "terms": [], "coefficients": []}
+    candidates = list(_derived(model))
+    for fault in bank.faults:
+        candidates += _add_fault(fault, model.causes.index(fault.name), tables)
+    steps = _schedule(model, candidates)
+    noises = bank.noises or [Noise(each.gamma / 6, each.gamma / 1.5) for each in model.networks]
+    record = {
+        "candidate_count": len(candidates),
+        "cause_count": len(model.causes),
+        "head_count": len(tables["heads"]),
+        "term_count": len(tables["terms"]),
+        "coefficient_count": len(tables["coefficients"]),
+        "round_steps": steps,
+        "keep": max(1 - steps / bank.window, 0.0),
+        "temper": min(steps / bank.memory, 1.0),
+    }
+    for candidate in candidates:
+        del candidate["work"]
+    return record, {"noises": list(map(asdict, noises)), "candidates": candidates, **tables}
+
+
+def _derived(model: Model) -> Iterator[Row]:
+    """The gain and offset of each output, and of each input that some network reads."""
+    for index, signal in enumerate(model.signals[: len(model.inputs) + len(model.outputs)]):
+        readers = [net for net in model.networks if index in map(model.input_of, net.features)]
+        is_input = index < len(model.inputs)
+        if is_input and not readers:
+            continue
+        # An input that is off by more than its whole reading is beyond the network.
+        furthest = 1 + abs(signal.centre) / signal.scale if is_input else UNBOUNDED
+        shared = {
+            "index": index,
+            "size_base": 0.0,
+            "work": _CHANNEL_COST * len(model.outputs) + sum(map(_prediction_cost, readers)),
+        }
+        for cause, (name, kind, (least, most), scale) in enumerate(
+            [
+                ("gain", lib.DPT_KIND_GAIN, _GAINS, 1.0),
+                ("offset", lib.DPT_KIND_OFFSET, (-furthest, furthest), signal.scale),
+            ],
+            start=2 * index,
+        ):
+            own = {"kind": kind, "cause": cause, "least": least, "most": most, "size_scale": scale}
+            yield {**shared, **own, "handicap": _handicap(name)}
+
+
+def _add_fault(fault: FaultModel, cause: int, tables: dict[str, list[Any]]) -> Iterator[Row]:
+    """Put the fault in the tables, and yield a candidate for the way up to each of its heads."""
+    terms_at, milder_at, milder_size = len(tables["terms"]), lib.DPT_NO_HEAD, 0.0
+    tables["terms"] += [{"first": asdict(a), "second": asdict(b)} for a, b in fault.terms]
+    for rank, head in enumerate(fault.heads, start=1):
+        yield {
+            "kind": lib.DPT_KIND_HEAD,
+            "cause": cause,
+            "index": len(tables["heads"]),
+            "least": fault.severities[0] if rank == 1 else 0.0,
+            "most": fault.severities[1] if rank == len(fault.heads) else 1.0,
+            "size_base": milder_size,
+            "size_scale": head.size - milder_size,
+            "handicap": _handicap("taught" if fault.taught else "pump"),
+            "work": _CHANNEL_COST * (len(fault.signs) + 1)
+            + len(fault.terms) * (_TERM_COST + 8 * len(fault.signs)),
+        }
+        tables["heads"].append(
+            {
+                "terms_at": terms_at,
+                "term_count": len(fault.terms),
+                "coefficients_at": len(tables["coefficients"]),
+                "milder_at": milder_at,
+                "only_high": sum(1 << o for o, sign in enumerate(fault.signs) if sign == "+"),
+                "only_low": sum(1 << o for o, sign in enumerate(fault.signs) if sign == "-"),
+            }
+        )
+        milder_at, milder_size = len(tables["coefficients"]), head.size
+        tables["coefficients"] += _coefficients(head)
+
+
+def _coefficients(head: Head) -> list[float]:
+    rows = zip(head.coefficients, head.spreads, strict=True)
+    outputs = [value for row, spread in rows for value in (*row, spread)]
+    return [*outputs, head.roughness, head.roughness_spread]
+
+
+def _handicap(kind: str) -> int:
+    return round(_HANDICAPS[kind] * int(lib.DPT_BIT))
+
+
+def _prediction_cost(network: Network) -> int:
+    return 30 + 3 * len(network.weights) + 15 * network.unit_count
+
+
+def _schedule(model: Model, candidates: list[Row]) -> int:
+    """Give each candidate its step so that the steps cost about alike. Returns their number."""
+    opening = sum(map(_prediction_cost, model.networks)) + 2 * _CHANNEL_COST * len(model.outputs)
+    ranking = 100 + 35 * len(candidates)
+    total = opening + sum(candidate["work"] for candidate in candidates) + ranking
+    budget = max(_STEP_BUDGET, 2 * opening)
+    steps: int = max(lib.DPT_BLOCK, -(-total // budget))
+    done = opening
+    for candidate in candidates:
+        candidate["step"] = (done + candidate["work"] // 2) * steps // total
+        done += candidate["work"]
+    return steps

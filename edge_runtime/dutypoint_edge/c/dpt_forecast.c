@@ -1,0 +1,133 @@
+#include "dpt_forecast.h"
+
+#include "dpt_float.h"
+
+/* An input is moved by at least this severity, so that rounding does not hide the slope. */
+#define DPT_LEAST_PROBE 0.015625f
+
+/* The scaled value of a reading of zero, negated: a gain multiplies the distance from there. */
+static float dpt_origin(const dpt_model_t *model, uint32_t signal)
+{
+    return model->signals[signal].centre * model->signals[signal].inverse_scale;
+}
+
+/* The network is evaluated again at the true input, since a large fault leaves its tangent. */
+static void dpt_forecast_input(const dpt_model_t *model, const DPT_ROM dpt_candidate_t *candidate,
+                               const dpt_observation_t *seen, const float *arrived, float severity,
+                               dpt_forecast_t *forecasts)
+{
+    const uint32_t input = candidate->index;
+    const bool gain = candidate->kind == DPT_KIND_GAIN;
+    const float origin = gain ? dpt_origin(model, input) : 0.0f;
+    const float probe = (dpt_abs(severity) > DPT_LEAST_PROBE) ? severity : DPT_LEAST_PROBE;
+    float moved[DPT_MAX_SOURCES];
+    for (uint32_t f = 0u; f != DPT_FEATURES(model); f++) {
+        const uint32_t filter = f - DPT_INPUTS(model);
+        const bool filtered = (DPT_FILTERS(model) != 0u) && (f >= DPT_INPUTS(model));
+        moved[f] = seen->sources[f];
+        if (filtered ? (model->filters[filter].input == input) : (f == input)) {
+            const float shift = gain ? (probe * (moved[f] + origin)) : probe;
+            moved[f] += filtered ? (shift * arrived[filter]) : shift;
+        }
+    }
+    for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
+        if (((model->networks[o].input_mask >> input) & 1u) != 0u) {
+            dpt_prediction_t prediction;
+            dpt_kernel_predict(model, o, moved, &prediction);
+            forecasts[o].signature =
+                ((prediction.value - seen->sources[DPT_FEATURES(model) + o]) - seen->beyond[o]) /
+                probe;
+            forecasts[o].effect = seen->beyond[o] + (severity * forecasts[o].signature);
+        }
+    }
+}
+
+static void dpt_forecast_output(const dpt_model_t *model, const DPT_ROM dpt_candidate_t *candidate,
+                                const dpt_observation_t *seen, float severity,
+                                dpt_forecast_t *forecasts)
+{
+    const uint32_t o = candidate->index - DPT_INPUTS(model);
+    forecasts[o].signature = 1.0f;
+    if (candidate->kind == DPT_KIND_GAIN) {
+        forecasts[o].signature = seen->sources[DPT_FEATURES(model) + o] + seen->beyond[o] +
+                                 dpt_origin(model, candidate->index);
+    }
+    forecasts[o].effect = seen->beyond[o] + (severity * forecasts[o].signature);
+}
+
+#if DPT_MAX_HEADS > 0
+static float dpt_ramp(const DPT_ROM dpt_ramp_t *ramp, const float *sources)
+{
+    return dpt_clamp((sources[ramp->source] - sources[ramp->less]) - ramp->start, 0.0f,
+                     ramp->length);
+}
+
+static void dpt_forecast_head(const dpt_model_t *model, const DPT_ROM dpt_head_t *head,
+                              const dpt_observation_t *seen, float severity,
+                              dpt_forecast_t *forecasts)
+{
+    const bool mildest = head->milder_at == DPT_NO_HEAD;
+    const DPT_ROM float *own = &model->coefficients[head->coefficients_at];
+    const DPT_ROM float *milder = mildest ? own : &model->coefficients[head->milder_at];
+    const float has_milder = mildest ? 0.0f : 1.0f;
+    float terms[DPT_MAX_TERMS];
+    for (uint32_t t = 0u; t < head->term_count; t++) {
+        const DPT_ROM dpt_term_t *term = &model->terms[head->terms_at + t];
+        terms[t] = dpt_ramp(&term->first, seen->sources) * dpt_ramp(&term->second, seen->sources);
+    }
+    for (uint32_t c = 0u; c <= DPT_OUTPUTS(model); c++) {
+        const bool output = c < DPT_OUTPUTS(model);
+        const uint32_t count = output ? head->term_count : 1u;
+        float upper = output ? 0.0f : own[0];
+        float lower = output ? 0.0f : milder[0];
+        for (uint32_t t = 0u; output && (t < count); t++) {
+            upper += own[t] * terms[t];
+            lower += milder[t] * terms[t];
+        }
+        lower *= has_milder;
+        const float least_spread = milder[count] * has_milder;
+        const float spread = least_spread + (severity * (own[count] - least_spread));
+        const float effect = lower + (severity * (upper - lower));
+        const float misfit = DPT_HEAD_MISFIT * effect;
+        forecasts[c].effect = effect;
+        forecasts[c].signature = upper - lower;
+        forecasts[c].variance += (spread * spread) + (misfit * misfit);
+        own = &own[count + 1u];
+        milder = &milder[count + 1u];
+    }
+}
+#endif
+
+DPT_API void dpt_forecast(const dpt_model_t *model, const DPT_ROM dpt_candidate_t *candidate,
+                          const dpt_observation_t *seen, const float *arrived, float severity,
+                          dpt_forecast_t *forecasts)
+{
+    for (uint32_t c = 0u; c < DPT_CHANNELS(model); c++) {
+        forecasts[c].effect = 0.0f;
+        forecasts[c].signature = 0.0f;
+        forecasts[c].variance = seen->channels[c].variance;
+    }
+    if (candidate->kind == DPT_KIND_HEAD) {
+#if DPT_MAX_HEADS > 0
+        dpt_forecast_head(model, &model->heads[candidate->index], seen, severity, forecasts);
+#endif
+    } else if (candidate->index >= DPT_INPUTS(model)) {
+        dpt_forecast_output(model, candidate, seen, severity, forecasts);
+    } else {
+        dpt_forecast_input(model, candidate, seen, arrived, severity, forecasts);
+    }
+
+    /* A reading cannot follow a fault past its rail, so there it says nothing of the severity. */
+    for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
+        const DPT_ROM dpt_network_t *network = &model->networks[o];
+        const float expected = seen->sources[DPT_FEATURES(model) + o];
+        const float reading = expected + forecasts[o].effect;
+        if ((reading > network->rail_high) || (reading < network->rail_low)) {
+            forecasts[o].effect =
+                dpt_clamp(reading, network->rail_low, network->rail_high) - expected;
+            if (dpt_abs(seen->channels[o].value - forecasts[o].effect) < network->gamma) {
+                forecasts[o].signature = 0.0f;
+            }
+        }
+    }
+}

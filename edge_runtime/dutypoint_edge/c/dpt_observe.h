@@ -1,0 +1,66 @@
+/* What the fault bank sees: the mean of a few samples, and how sure each residual in it is. */
+#ifndef DPT_OBSERVE_H
+#define DPT_OBSERVE_H
+
+#include "dpt_kernel.h"
+
+#define DPT_FEATURES(model) (DPT_INPUTS(model) + DPT_FILTERS(model))
+#define DPT_MAX_SOURCES (DPT_MAX_INPUTS + DPT_MAX_FILTERS + DPT_MAX_OUTPUTS + 1u)
+#if DPT_MAX_HEADS > 0
+#define DPT_HAS_HEADS(model) ((model)->header->bank.head_count > 0u)
+#define DPT_MAX_CHANNELS (DPT_MAX_OUTPUTS + 1u)
+#else
+#define DPT_HAS_HEADS(model) false
+#define DPT_MAX_CHANNELS DPT_MAX_OUTPUTS
+#endif
+/* Each output's residual and, where there are heads to foresee it, their roughness. */
+#define DPT_CHANNELS(model) (DPT_OUTPUTS(model) + (DPT_HAS_HEADS(model) ? 1u : 0u))
+
+/* A cause's model is taken to be wrong by this share of the residual that it explains. */
+#define DPT_MISFIT 0.01f
+
+/* One output at one sample, in scaled units. */
+typedef struct {
+    dpt_prediction_t prediction;
+    float reading;
+    float residual; /* reading less the prediction within the rails */
+    float weight;   /* 1 at rest; less while the prediction moves and its error grows */
+    bool judged;    /* false: the rest must not be used */
+} dpt_evidence_t;
+
+typedef struct {
+    float residual;
+    float weight;
+    float spread;
+#if DPT_MAX_HEADS > 0
+    float roughness;
+    float earlier[2]; /* the last two residuals */
+#endif
+} dpt_output_sums_t;
+
+typedef struct {
+    float features[DPT_ROOM(DPT_MAX_INPUTS + DPT_MAX_FILTERS)];
+    dpt_output_sums_t outputs[DPT_MAX_OUTPUTS];
+    uint32_t blind; /* bit o: output o could not be judged at some sample */
+    uint8_t count;
+} dpt_block_t;
+
+typedef struct {
+    float value;
+    float variance; /* 0 where it was not judged */
+} dpt_channel_t;
+
+typedef struct {
+    float sources[DPT_MAX_SOURCES]; /* the features, the expected outputs, and a zero */
+    float beyond[DPT_MAX_OUTPUTS];  /* how far each prediction is past its rail */
+    dpt_channel_t channels[DPT_MAX_CHANNELS];
+} dpt_observation_t;
+
+DPT_API void dpt_block_add(const dpt_model_t *model, dpt_block_t *block, const float *features,
+                           const dpt_evidence_t *evidence);
+
+/* Empties the block into `seen`. Returns whether any output was judged throughout. */
+DPT_API bool dpt_block_observe(const dpt_model_t *model, dpt_block_t *block,
+                               dpt_observation_t *seen);
+
+#endif

@@ -1,0 +1,23 @@
+/* Looking inside the fault bank while samples are replayed: for teaching, and for reports. */
+#ifndef DPT_TRACE_H
+#define DPT_TRACE_H
+
+#include "dpt_monitor.h"
+
+/* Each table receives one row for each round, and needs room for one in every `round_steps`
+ * samples. `ranks` and `residuals` may be NULL. */
+typedef struct {
+    uint32_t *samples; /* the index of the sample that ended the round */
+    float *sources;    /* as in dpt_observation_t */
+    float *channels;   /* for each channel, its value and variance */
+    float *ranks;      /* for each cause and then `unknown`, its cost in bits and its size */
+    float *residuals;  /* for each cause and output, what the cause leaves unexplained */
+} dpt_trace_t;
+
+/* Takes samples as dpt_replay does, and returns the number of rounds. With `always`, the bank runs
+ * from the first sample; otherwise as it does in the field. */
+DPT_API size_t dpt_trace(const dpt_model_t *model, dpt_state_t *state, const float *readings,
+                         const uint32_t *missed, size_t count, bool always,
+                         const dpt_trace_t *trace);
+
+#endif
