@@ -21,7 +21,7 @@ static void dpt_forecast_input(const dpt_model_t *model, const DPT_ROM dpt_candi
     const float origin = gain ? dpt_origin(model, input) : 0.0f;
     const float probe = (dpt_abs(severity) > DPT_LEAST_PROBE) ? severity : DPT_LEAST_PROBE;
     float moved[DPT_MAX_SOURCES];
-    for (uint32_t f = 0u; f != DPT_FEATURES(model); f++) {
+    for (uint32_t f = 0u; f != DPT_ALL_FEATURES(model); f++) {
         const uint32_t filter = f - DPT_INPUTS(model);
         const bool filtered = (DPT_FILTERS(model) != 0u) && (f >= DPT_INPUTS(model));
         moved[f] = seen->sources[f];
@@ -35,7 +35,7 @@ static void dpt_forecast_input(const dpt_model_t *model, const DPT_ROM dpt_candi
             dpt_prediction_t prediction;
             dpt_kernel_predict(model, o, moved, &prediction);
             forecasts[o].signature =
-                ((prediction.value - seen->sources[DPT_FEATURES(model) + o]) - seen->beyond[o]) /
+                ((prediction.value - seen->sources[DPT_ALL_FEATURES(model) + o]) - seen->beyond[o]) /
                 probe;
             forecasts[o].effect = seen->beyond[o] + (severity * forecasts[o].signature);
         }
@@ -49,7 +49,7 @@ static void dpt_forecast_output(const dpt_model_t *model, const DPT_ROM dpt_cand
     const uint32_t o = candidate->index - DPT_INPUTS(model);
     forecasts[o].signature = 1.0f;
     if (candidate->kind == DPT_KIND_GAIN) {
-        forecasts[o].signature = seen->sources[DPT_FEATURES(model) + o] + seen->beyond[o] +
+        forecasts[o].signature = seen->sources[DPT_ALL_FEATURES(model) + o] + seen->beyond[o] +
                                  dpt_origin(model, candidate->index);
     }
     forecasts[o].effect = seen->beyond[o] + (severity * forecasts[o].signature);
@@ -120,7 +120,7 @@ DPT_API void dpt_forecast(const dpt_model_t *model, const DPT_ROM dpt_candidate_
     /* A reading cannot follow a fault past its rail, so there it says nothing of the severity. */
     for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
         const DPT_ROM dpt_network_t *network = &model->networks[o];
-        const float expected = seen->sources[DPT_FEATURES(model) + o];
+        const float expected = seen->sources[DPT_ALL_FEATURES(model) + o];
         const float reading = expected + forecasts[o].effect;
         if ((reading > network->rail_high) || (reading < network->rail_low)) {
             forecasts[o].effect =

@@ -7,7 +7,7 @@
 
 static void dpt_block_empty(const dpt_model_t *model, dpt_block_t *block)
 {
-    for (uint32_t f = 0u; f != DPT_FEATURES(model); f++) {
+    for (uint32_t f = 0u; f != DPT_ALL_FEATURES(model); f++) {
         block->features[f] = 0.0f;
     }
     for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
@@ -27,7 +27,7 @@ DPT_API void dpt_block_add(const dpt_model_t *model, dpt_block_t *block, const f
     if (block->count == 0u) {
         dpt_block_empty(model, block);
     }
-    for (uint32_t f = 0u; f != DPT_FEATURES(model); f++) {
+    for (uint32_t f = 0u; f != DPT_ALL_FEATURES(model); f++) {
         block->features[f] += features[f];
     }
     for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
@@ -80,9 +80,9 @@ DPT_API bool dpt_block_observe(const dpt_model_t *model, dpt_block_t *block,
 {
     const bool whole = block->count == DPT_BLOCK; /* or else it is the single first sample */
     const float share = whole ? (1.0f / (float)DPT_BLOCK) : 1.0f;
-    float *expected = &seen->sources[DPT_FEATURES(model)];
+    float *expected = &seen->sources[DPT_ALL_FEATURES(model)];
     bool judged = false;
-    for (uint32_t f = 0u; f != DPT_FEATURES(model); f++) {
+    for (uint32_t f = 0u; f != DPT_ALL_FEATURES(model); f++) {
         seen->sources[f] = block->features[f] * share;
     }
     for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {

@@ -4,7 +4,7 @@
 
 #include "dpt_kernel.h"
 
-#define DPT_FEATURES(model) (DPT_INPUTS(model) + DPT_FILTERS(model))
+#define DPT_ALL_FEATURES(model) (DPT_INPUTS(model) + DPT_FILTERS(model))
 #define DPT_MAX_SOURCES (DPT_MAX_INPUTS + DPT_MAX_FILTERS + DPT_MAX_OUTPUTS + 1u)
 #if DPT_MAX_HEADS > 0
 #define DPT_HAS_HEADS(model) ((model)->header->bank.head_count > 0u)

@@ -5,7 +5,7 @@
 static void dpt_trace_observation(const dpt_model_t *model, const dpt_observation_t *seen,
                                   const dpt_trace_t *trace, size_t row)
 {
-    const uint32_t sources = DPT_FEATURES(model) + DPT_OUTPUTS(model) + 1u;
+    const uint32_t sources = DPT_ALL_FEATURES(model) + DPT_OUTPUTS(model) + 1u;
     float *channels = &trace->channels[row * 2u * DPT_CHANNELS(model)];
     for (uint32_t s = 0u; s < sources; s++) {
         trace->sources[(row * sources) + s] = seen->sources[s];
