@@ -93,7 +93,7 @@ def _plain(value: Any, kind: type, key: str, folder: Path) -> Any:
     if kind is float and type(value) in (int, float) and abs(value) < 1e300:
         return float(value)
     if kind is Path and isinstance(value, str) and value.isprintable():
-        return folder / Path(value).expanduser()
+        return folder / value
     if kind is not float and type(value) is kind:
         return value
     raise KeyMistake(key, f"has the wrong form. Give {_WANTED[kind]}.")

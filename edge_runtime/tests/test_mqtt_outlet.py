@@ -1,0 +1,141 @@
+import subprocess
+
+import pytest
+from jinja2 import Template
+
+pytestmark = pytest.mark.system
+STATE, EVENT, AVAILABILITY = (
+    f"dutypoint/site/{t}" for t in ("p1/state", "p1/event", "availability")
+)
+
+
+def section(mosquitto, more=""):
+    return f'[mqtt]\nhost = "127.0.0.1"\nport = {mosquitto.port}\n{more}'
+
+
+def last_status(client):
+    return [state["status"] for state in client.heard(STATE)][-1:]
+
+
+def test_state_is_retained_and_a_kill_sends_the_will(station, mosquitto, wait_for):
+    mosquitto.start()
+    station.write(section(mosquitto))
+    station.start()
+    first = mosquitto.listen()
+    wait_for(lambda: last_status(first) == ["healthy"])
+    late = mosquitto.listen()
+    wait_for(lambda: any(m.retain for m in late.messages if m.topic == STATE))
+    station.drives["p1"].unplug()
+    wait_for(lambda: last_status(late) == ["bad_signal"])
+    assert late.heard(STATE)[-1]["signals"]["y0"]["value"] is None
+    station.close()
+    wait_for(lambda: late.heard(AVAILABILITY) == ["online", "offline"])
+
+
+def test_a_clean_stop_leaves_no_healthy_behind(station, mosquitto, wait_for):
+    mosquitto.start()
+    station.write(section(mosquitto))
+    station.start()
+    station.reaches("healthy")
+    station.process.terminate()
+    assert station.process.wait(10) == 0
+    client = mosquitto.listen()
+    wait_for(
+        lambda: (last_status(client), client.heard(AVAILABILITY)) == (["bad_signal"], ["offline"])
+    )
+
+
+def test_events_wait_for_a_broker_that_is_absent_at_boot_or_goes_away(station, mosquitto, wait_for):
+    import signal
+
+    def broker_returns():
+        station.process.send_signal(signal.SIGSTOP)  # so that the listener is there first
+        mosquitto.start()
+        client = mosquitto.listen()
+        station.process.send_signal(signal.SIGCONT)
+        return client
+
+    station.write(section(mosquitto))
+    station.set_error(3)
+    station.start()
+    (alarm,) = wait_for(lambda: station.stored("alarm"))
+    station.close()
+    station.start()
+    client = broker_returns()
+    assert wait_for(lambda: client.heard(EVENT))[0] == alarm
+    assert {message.qos for message in client.messages if message.topic == EVENT} == {1}
+
+    station.reaches("fault")
+    mosquitto.close()
+    station.set_error(0)
+    (cleared,) = wait_for(lambda: station.stored("cleared"))
+    client = broker_returns()
+    wait_for(lambda: cleared in client.heard(EVENT))
+
+
+def test_shadow_sends_no_alarm(station, mosquitto, wait_for):
+    mosquitto.start()
+    client = mosquitto.listen()
+    station.write(section(mosquitto))
+    station.set_error(3)
+    station.start("--shadow")
+    wait_for(lambda: station.stored("alarm") and client.heard(STATE))
+    station.process.terminate()
+    wait_for(lambda: "offline" in client.heard(AVAILABILITY))
+    assert client.heard(EVENT) == []
+    assert {(s["status"], s["alarm"], s["fault"]) for s in client.heard(STATE)} == {
+        ("shadow", None, None)
+    }
+
+
+def test_home_assistant_gets_discovery_again_and_may_acknowledge(station, mosquitto, wait_for):
+    mosquitto.start()
+    client = mosquitto.listen()
+    client.publish("dutypoint/site/p1/acknowledge", "PRESS", retain=True)
+    station.write(section(mosquitto, "home_assistant = true\nacknowledge = true"))
+    station.set_error(3)
+    station.start()
+    wait_for(lambda: last_status(client) == ["fault"])
+
+    def config(kind, key):
+        return client.heard(f"homeassistant/{kind}/dutypoint_site_p1/{key}/config")
+
+    def shown(kind, key):
+        template = Template(config(kind, key)[0]["value_template"])
+        return template.render(value_json=client.heard(STATE)[-1])
+
+    assert shown("binary_sensor", "alarm") == "ON"
+    assert (shown("sensor", "status"), shown("sensor", "value_u0")) == ("fault", "10.0")
+    client.publish("homeassistant/status", "online")
+    wait_for(lambda: len(config("sensor", "status")) == 2)
+    assert not station.state()["alarm"]["acknowledged"]
+    client.publish(config("button", "acknowledge")[0]["command_topic"], "PRESS")
+    wait_for(lambda: station.state()["alarm"]["acknowledged"])
+
+
+def test_tls_and_a_password_that_stays_secret(station, mosquitto, wait_for, program, tmp_path):
+    cert, key, users = (tmp_path / name for name in ("cert.pem", "key.pem", "users"))
+    words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    words = [*words.split(), "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
+    subprocess.run([program("openssl"), *words], check=True, capture_output=True)
+    subprocess.run([program("mosquitto_passwd"), "-c", "-b", users, "edge", "hunter2"], check=True)
+    mosquitto.start(f"certfile {cert}\nkeyfile {key}\npassword_file {users}")
+    (tmp_path / "secret").write_text("hunter2\n", encoding="utf-8")
+
+    for keys, outcome in [
+        ('password = "hunter2"', "and the certificates"),
+        ('ca_file = "cert.pem"\npassword = "hunter2x"', "Check username and password"),
+        ('ca_file = "cert.pem"\npassword_file = "secret"', "Connected to the broker"),
+    ]:
+        station.close()
+        station.write(section(mosquitto, f'tls = true\nusername = "edge"\n{keys}'))
+        station.start()
+        wait_for(lambda outcome=outcome: outcome in "".join(station.log))
+        assert "hunter2" not in "".join(station.log) + station.get("/status.json") + station.get(
+            "/metrics"
+        )
+
+    client = mosquitto.listen(
+        lambda c: (c.tls_set(str(cert)), c.username_pw_set("edge", "hunter2"))
+    )
+    wait_for(lambda: last_status(client) == ["healthy"])

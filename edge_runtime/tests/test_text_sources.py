@@ -1,0 +1,131 @@
+import json
+import os
+from contextlib import suppress
+from math import isnan
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dutypoint_edge.site.schema import TextLines
+from dutypoint_edge.sources.lines import parse_line
+from dutypoint_edge.sources.pushed import json_field
+
+AB = ("a", "b")
+
+
+def parse(line, **keys):
+    return parse_line(line, TextLines(port="", **keys), AB)
+
+
+@pytest.mark.parametrize(
+    ("line", "keys"),
+    [
+        ("0,1.5", {"columns": AB}),
+        (" 0 , 1.5 ,", {"columns": AB}),
+        ("0;1,5", {"columns": AB, "separator": ";", "decimal": ","}),
+        ("0;1,5;", {"columns": AB, "separator": ";", "decimal": ","}),
+        ("12:00:01  0   1.5", {"columns": ("when", *AB), "separator": " "}),
+        ("a=0 b=1.5", {}),
+        ("a:0,b:1.5", {}),
+        ("b = 1,5; a = 0;", {"separator": ";", "decimal": ","}),
+        ('{"a": 0, "b": 1.5, "c": "x"}', {}),
+    ],
+)
+def test_lines_in_their_usual_forms(line, keys):
+    assert parse(line, **keys) == {"a": 0, "b": 1.5}
+
+
+@pytest.mark.parametrize("line", ["0;1,5", "0,1,5", "0", ",0,1"])
+def test_a_line_that_could_be_misread_is_refused(line):
+    with pytest.raises(ValueError, match="separator"):
+        parse(line, columns=AB)
+
+
+def test_the_other_decimal_mark_is_no_number():
+    assert isnan(parse("0;1,5", columns=AB, separator=";")["b"])
+    assert isnan(parse("0;1.500", columns=AB, separator=";", decimal=",")["b"])
+    assert isnan(parse("a=0 b=1,5")["b"])
+
+
+@given(st.text('ab=:,;{}[]". 01e-\\', max_size=30), st.sampled_from([(), AB]))
+def test_no_line_breaks_the_parser(line, columns):
+    with suppress(ValueError):
+        assert all(type(value) is float for value in parse(line, columns=columns).values())
+    assert type(json_field(line, "a.0")) is float
+
+
+def test_json_fields():
+    assert json_field('{"a": {"b": [1, "2.5"]}}', "a.b.1") == 2.5
+    assert json_field('{"a.b": true}', "a.b") == 1
+    assert all(
+        isnan(json_field(text, "a")) for text in ("5", '{"a": null}', '{"a": NaN}', "[" * 50_000)
+    )
+
+
+def pushed_site(station, source, u0, y0):
+    station.write()
+    head = station.path.read_text(encoding="utf-8").split("[sources")[0]
+    pump = f'[pumps.p1]\nperiod = 0.05\nmodel = "p1.dpt"\n[pumps.p1.signals]\nu0 = {u0}\ny0 = {y0}'
+    station.path.write_text(f"{head}[sources.s]\n{source}\n{pump}", encoding="utf-8")
+
+
+def test_serial_lines_are_judged_until_they_stop(station, open_pty, wait_for, healthy_y0):
+    port, far = open_pty()
+    pushed_site(station, f'kind = "lines"\nport = "{port}"\ncolumns = ["u0", "y0"]', "{}", "{}")
+    station.start()
+    line = f"10,{healthy_y0}\r\n".encode()
+    wait_for(lambda: os.write(far, line) and station.state()["status"] == "healthy")
+    assert "for 0.095 s" in station.reaches("bad_signal")["problem"]
+
+
+@pytest.mark.system
+def test_topics_are_judged_but_a_retained_reading_is_not(station, mosquitto, wait_for, healthy_y0):
+    mosquitto.start()
+    client = mosquitto.listen()
+    client.publish("hall/u", "10", retain=True)
+    source = f'kind = "mqtt"\nhost = "127.0.0.1"\nport = {mosquitto.port}'
+    u0, y0 = '{ topic = "hall/u", stale_after = 60 }', '{ topic = "hall/y", field = "data.y" }'
+    pushed_site(station, source, u0, y0)
+    station.start()
+
+    def send():
+        client.publish("hall/y", json.dumps({"data": {"y": healthy_y0}}))
+        return station.state()
+
+    wait_for(lambda: send()["signals"]["y0"]["value"])
+    assert station.state()["signals"]["u0"]["value"] is None
+    client.publish("hall/u", "10")
+    wait_for(lambda: send()["status"] == "healthy")
+    mosquitto.close()
+    wait_for(lambda: "broker" in (station.state()["problem"] or ""))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("12.01.2017 08:00:00,1,2", "line 2: '12.01.2017 08:00:00' is not a time"),
+        ("2026-10-25T02:30:00,1,2", "is not a time like"),
+        ("2026-10-25T00:30:00Z,1,2,", "it has 4 cells, not 3"),
+        ("2026-10-25T00:30:00Z,0;1,5", "a cell is not a number"),
+        ("2026-10-25T00:30:00Z,1,2\n2026-10-25T00:29:00Z,1,2", "line 3: it is not one `period`"),
+        ("\n".join(f"2026-10-25T00:30:0{s}Z,1,2" for s in range(5)), "Correct `period`"),
+        ("", "has no samples"),
+    ],
+)
+def test_replay_refuses_what_it_did_not_write(station, edge, rows, message):
+    pushed_site(station, 'kind = "replay"\nfile = "log.csv"', "{}", "{}")
+    station.path.with_name("log.csv").write_text(f"time,u0,y0\n{rows}\n", encoding="utf-8")
+    assert message in edge("run", station.path, status=2).output
+
+
+def test_replay_crosses_the_autumn_hour_in_order(station, edge):
+    pushed_site(station, 'kind = "replay"\nfile = "log.csv"', "{}", "{}")
+    rows = "time,u0,y0\n2026-10-25T02:59:59.950+02:00,1,2\n2026-10-25T02:00:00+01:00,1,\n"
+    station.path.with_name("log.csv").write_text(rows, encoding="utf-8")
+    copy = station.path.with_name("copy.csv")
+    edge("record", station.path, "-o", copy)
+    assert copy.read_text(encoding="utf-8").split()[1:] == [
+        "2026-10-25T00:59:59.950Z,1,2",
+        "2026-10-25T01:00:00.000Z,1,",
+    ]

@@ -1,0 +1,280 @@
+"""Alarms, snapshots and storage, stepped by hand so that no test waits for a clock."""
+
+import asyncio
+import csv
+import time
+import tracemalloc
+from contextlib import closing
+from dataclasses import replace
+from itertools import count, pairwise
+from math import nan
+from types import SimpleNamespace
+
+import pytest
+from gpiozero import Device
+from gpiozero.pins.mock import MockFactory
+
+from dutypoint_edge.clock import Clock
+from dutypoint_edge.monitor import Monitor
+from dutypoint_edge.outlets.relay import AlarmRelay
+from dutypoint_edge.service.watch import Watch
+from dutypoint_edge.site.schema import Mqtt, Pump, Relay, Site
+from dutypoint_edge.sources.feed import Sample
+from dutypoint_edge.store.events import EventFile
+from dutypoint_edge.store.folder import bytes_used, owning
+from dutypoint_edge.store.keeper import MOST_QUEUED_EVENTS, Keeper
+
+
+class Bench:
+    def __init__(self, folder, model, healthy, disk_mb=1000, **keys):
+        pump = Pump(**{"clear_after": 60, "snapshot_before": 100, "snapshot_after": 50} | keys)
+        mqtt = Mqtt(host="127.0.0.1")
+        site = Site(name="s", folder=folder, disk_mb=disk_mb, pumps={"p1": pump}, mqtt=mqtt)
+        self.keeper = Keeper(site)
+        self.feed = SimpleNamespace(names=("u0", "y0"), origin=1.8e9)
+        self.watch = Watch(site, "p1", self.feed, self.keeper, Monitor(replace(model, period=1)))
+        self._healthy, self._ticks, self._folder = healthy, count(), folder
+
+    def run(self, samples, error=0.0, u0=10.0):
+        for _ in range(samples):
+            self.watch.step(Sample(next(self._ticks), [u0, self._healthy + error]))
+
+    def kinds(self):
+        return [event["kind"] for event in self.keeper.recent]
+
+    def close(self):
+        self.watch.close()
+        self.keeper.close()
+
+    def snapshot(self, event):
+        with (self._folder / "snapshots" / event["snapshot"]).open(encoding="utf-8") as file:
+            return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def boot(tmp_path, small_model, healthy_y0, cleanup):
+    return lambda **keys: cleanup.enter_context(
+        closing(Bench(tmp_path, small_model, healthy_y0, **keys))
+    )
+
+
+def test_an_alarm_says_what_and_since_when_and_has_a_snapshot_around_it(boot, tmp_path, healthy_y0):
+    bench = boot()
+    bench.run(300)
+    bench.run(100, error=3)
+    bench.close()
+    event = EventFile(tmp_path).newest(9)[0]
+    assert event["onset"] == "2027-01-15T08:05:00.000Z"
+    assert event["signals"]["y0"]["expected"] == pytest.approx(healthy_y0, abs=0.01)
+    assert f"y0 is {healthy_y0 + 3:.4g}, expected" in event["message"]
+    rows = bench.snapshot(event)
+    assert (len(rows), rows[99]["time"]) == (150, event["time"])
+
+
+@pytest.mark.parametrize("acknowledge_first", [True, False])
+def test_a_latched_alarm_needs_both_an_end_and_an_acknowledgement(boot, acknowledge_first):
+    bench = boot()
+    bench.run(50, error=3)
+    steps = [lambda: bench.run(200), lambda: bench.watch.acknowledge(None, "a test")]
+    steps[acknowledge_first]()
+    assert bench.watch.ne107 == "maintenance_required"
+    steps[not acknowledge_first]()
+    assert (bench.watch.alarm, bench.watch.ne107) == (None, "none")
+
+
+def test_an_unlatched_alarm_ends_by_itself(boot):
+    bench = boot(latch=False)
+    bench.run(50, error=3)
+    bench.run(200)
+    assert bench.watch.alarm is None
+
+
+def test_an_old_acknowledgement_does_not_silence_a_new_alarm(boot):
+    bench = boot()
+    bench.run(50, error=3)
+    old = bench.watch.alarm.id
+    bench.run(200)
+    bench.run(50, error=3)
+    assert not bench.watch.acknowledge(old, "a test")
+
+
+def test_a_fault_that_comes_and_goes_is_one_alarm(boot):
+    bench = boot()
+    for _ in range(30):
+        bench.run(10, error=3)
+        bench.run(40)
+    assert bench.kinds().count("alarm") == 1
+    assert "cleared" not in bench.kinds()
+
+
+def test_only_a_healthy_verdict_clears_an_alarm(boot):
+    bench = boot(latch=False)
+    bench.run(50, error=3)
+    bench.run(1000, u0=nan)
+    assert bench.watch.alarm.active
+    assert bench.watch.ne107 == "failure"
+
+
+def test_an_alarm_and_its_acknowledgement_survive_a_reboot(boot):
+    before = boot()
+    before.run(50, error=3)
+    before.watch.acknowledge(None, "a test")
+    before.close()
+    after = boot()
+    assert after.watch.alarm == before.watch.alarm
+    after.run(300)  # a reset monitor may need this long to find a small fault again
+    assert after.watch.alarm.acknowledged
+    after.run(50, error=3)
+    assert after.kinds().count("alarm") == 1
+
+
+def test_shadow_alarms_are_stored_but_go_nowhere_and_are_raised_anew_afterwards(boot):
+    shadow = boot(shadow=True)
+    shadow.run(50, error=3)
+    shadow.close()
+    assert (shadow.watch.alarming, shadow.watch.ne107) == (False, "function_check")
+    live = boot()
+    assert (live.kinds()[0], list(live.keeper.outbox)) == ("alarm", [])
+    live.run(50, error=3)
+    live.close()
+    assert live.keeper.outbox[0]["kind"] == "alarm"
+
+
+def test_a_lost_signal_and_a_new_operating_point_are_each_reported_once(boot):
+    bench = boot(unfamiliar_after=30)
+    bench.run(5, u0=nan)
+    bench.run(100)
+    assert bench.kinds() == []
+    bench.run(500, u0=nan)
+    bench.run(100)
+    expected = Monitor(bench.watch.monitor.model).step([23, 0]).outputs["y0"].expected
+    bench.run(500, u0=23, error=expected - bench._healthy)
+    assert bench.kinds() == ["bad_signal", "signal_back", "unfamiliar"]
+    assert bench.watch.ne107 == "out_of_specification"
+
+
+def test_a_verdict_goes_stale_after_three_periods(boot):
+    bench = boot()
+    bench.run(50)
+    assert bench.watch.status == "healthy"
+    bench.watch.stepped_at -= 3.01
+    state = bench.watch.state()
+    assert (state["status"], state["signals"]["y0"]["value"]) == ("bad_signal", None)
+
+
+@pytest.mark.parametrize("jump", [-600, 3 * 86_400])
+def test_a_jump_of_the_clock_moves_stamps_but_not_ticks(monkeypatch, jump):
+    clock, real = Clock(), time.time
+    origin = clock.origin
+
+    async def ticks_around_the_jump():
+        ticks = clock.ticks(0.1)
+        before = await anext(ticks)
+        monkeypatch.setattr(time, "time", lambda: real() + jump)
+        assert (clock.follow_wall(), clock.follow_wall()) == (jump, 0)
+        return await anext(ticks) - before
+
+    assert 1 <= asyncio.run(ticks_around_the_jump()) < 50
+    assert clock.origin == origin + jump
+
+
+@pytest.mark.parametrize("jump", [-600, 3 * 86_400])
+def test_no_file_folds_back_or_gapes_where_the_clock_jumped(boot, tmp_path, jump):
+    bench = boot(history=True)
+    bench.run(700)
+    bench.feed.origin += jump
+    bench.run(20)
+    bench.run(200, error=3)
+    bench.close()
+    files = list(tmp_path.rglob("*.csv"))
+    assert len(files) == 3
+    for path in files:
+        times = [line[:19] for line in path.read_text(encoding="utf-8").split()[1:]]
+        assert all(a < b and a[:10] == b[:10] for a, b in pairwise(times))
+
+
+def test_a_healthy_pump_writes_nothing(boot, tmp_path):
+    bench = boot()
+    bench.run(5000)
+    bench.close()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_cap_deletes_the_oldest_but_no_recording_or_standing_snapshot(boot, tmp_path, wait_for):
+    recording = tmp_path / "recordings" / "p1-20200101T000000Z.csv"
+    recording.parent.mkdir()
+    recording.write_bytes(bytes(1_200_000))
+    bench = boot(disk_mb=2, history=True, period=0.05, snapshot_before=2000)
+    bench.run(50, error=3)
+    for _ in range(4):
+        bench.run(10_000, error=3)
+    bench.close()
+    assert bench.keeper.problem is None
+    assert 1.3e6 < bytes_used(tmp_path) <= 2e6
+    assert recording.exists()
+    assert bench.snapshot(bench.keeper.recent[0])
+    assert not (tmp_path / "history" / "p1-20270115T080000Z.csv").exists()
+
+
+def test_the_queue_for_an_absent_broker_is_bounded(boot):
+    bench = boot()
+    for n in range(MOST_QUEUED_EVENTS + 500):
+        bench.keeper.add_event(
+            {"id": str(n), "time": "", "pump": None, "kind": "clock", "message": ""}
+        )
+    bench.close()
+    assert [len(bench.keeper.outbox), bench.keeper.outbox[0]["id"]] == [MOST_QUEUED_EVENTS, "500"]
+
+
+def test_a_damaged_event_file_is_set_aside(boot, tmp_path):
+    (tmp_path / "events.sqlite").write_bytes(b"worn card" * 1000)
+    bench = boot()
+    bench.run(50, error=3)
+    bench.close()
+    assert EventFile(tmp_path).alarms()["p1"]["active"]
+    assert len(list(tmp_path.glob("events.damaged-*"))) == 1
+
+
+def test_what_a_power_cut_left_is_mended(tmp_path):
+    torn = tmp_path / "history" / "p1-20270101T000000Z.csv"
+    torn.parent.mkdir()
+    torn.write_bytes(b"time,a\n2027-01-01T00:00:00.000Z,1450\n2027-01-01T00:00:01.000Z,14")
+    torn.with_name(f".77.{torn.name}").touch()
+    with owning(tmp_path, "run", ["history"]):
+        assert torn.read_bytes().endswith(b",1450\n")
+        assert list(torn.parent.iterdir()) == [torn]
+
+
+def test_memory_does_not_grow_with_samples(boot):
+    bench = boot()
+    tracemalloc.start()
+    bench.run(2000)
+    before = tracemalloc.get_traced_memory()[0]
+    bench.run(20_000)
+    grown = tracemalloc.get_traced_memory()[0] - before
+    tracemalloc.stop()
+    assert grown < 20_000
+
+
+@pytest.mark.parametrize(
+    ("keys", "levels"),
+    [({}, [1, 0, 1, 0]), ({"fail_safe": False, "on_bad_signal": False}, [0, 0, 0, 1])],
+)
+def test_the_relay_follows_alarms_and_drops_at_the_end(boot, monkeypatch, keys, levels):
+    monkeypatch.setattr(Device, "pin_factory", MockFactory())
+    bench, pin = boot(), Device.pin_factory.pin(17)
+
+    async def levels_seen():
+        with closing(AlarmRelay("horn", Relay(pin=17, **keys), [bench.watch])) as relay:
+            task = asyncio.create_task(relay.run())
+            for stretch in ({}, {"u0": nan}, {}, {"error": 3}):
+                bench.run(100, **stretch)
+                await asyncio.sleep(0.12)
+                yield pin.state
+            task.cancel()
+
+    async def collect():
+        return [level async for level in levels_seen()]
+
+    assert asyncio.run(collect()) == levels
+    assert not pin.state
