@@ -132,6 +132,8 @@ def _problem(board: Board) -> str | None:
         return (
             "slot_bytes must be a whole number of pages, or erasing one slot would hit the other."
         )
+    if store and store.origin % store.page_bytes:
+        return "the store's origin must be the start of a page, or erasing would reach before it."
     return None
 
 

@@ -69,7 +69,7 @@ def build_firmware(
             [*own, *filter(None, [*map(board.find, board.sources), options.sampler])],
             linker_script=linker_script(board),
             include_folders=[scratch, *INCLUDE_FOLDERS, *board.folders],
-            flags=[f"-DDPT_BAUD={board.baud}ul", *board.flags, *flags],
+            flags=[f"-DDPT_BAUD={board.baud}ul", "-Wl,-u,dpt_build", *board.flags, *flags],
         )
     image = pack_image(ready.model, ready.kernel)
     return Firmware(elf, read_elf(elf), board, options, ready.model, ready.kernel, image, room)

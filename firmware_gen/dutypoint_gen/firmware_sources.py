@@ -1,7 +1,6 @@
 """The generated headers that turn the firmware's sources into one model's image."""
 
 import hashlib
-import re
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from dutypoint_edge.model import Model
 from dutypoint_edge.verdict import verdict_bytes
 
 from .board import Board
+from .c_names import words
 from .c_tables import exact_macros, exact_sources
 from .c_text import c_float, c_string, render
 from .readying import Ready
@@ -109,12 +109,13 @@ def firmware_sources(
     else:
         files = exact_sources(ready.model, ready.kernel)
     if options.sampler:
-        files["dpt_sampler.h"] = render("dpt_sampler.h", signals=_named_signals(source))
+        signals = zip(words(source.names), source.signals, strict=True)
+        files["dpt_sampler.h"] = render("dpt_sampler.h", signals=signals)
     macros |= _buffers(source, board, options, len(listed))
 
     own, saved = image_hash(image), source_hash(source)
     firmware = _fingerprint(f"{own}{saved}{macros}", board, options)
-    names = ", ".join(_words(name) for name in (own, saved, firmware))
+    names = ", ".join(_pair(name) for name in (own, saved, firmware))
     files["dpt_build.h"] = render(
         "dpt_build.h",
         macros=macros | {"DPT_BUILD": f"{{{names}, {signals_checksum(source):#x}u}}"},
@@ -153,15 +154,5 @@ def _fingerprint(generated: str, board: Board, options: Options) -> str:
     return digest.hexdigest()[:16]
 
 
-def _words(name: str) -> str:
+def _pair(name: str) -> str:
     return "{{{:#x}u, {:#x}u}}".format(*struct.unpack("<II", bytes.fromhex(name)))
-
-
-def _named_signals(model: Model) -> list[tuple[str, object]]:
-    named: dict[str, object] = {}
-    for signal in model.signals:
-        identifier = re.sub(r"\W", "_", signal.name, flags=re.ASCII)
-        while identifier in named:
-            identifier += "_"
-        named[identifier] = signal
-    return list(named.items())

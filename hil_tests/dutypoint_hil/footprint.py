@@ -88,8 +88,10 @@ def parameter_budget(model: Model, board: BoardSource) -> int | None:
 def measure(firmware: Firmware) -> Footprint:
     """Run the image's own step function on readings that are made to be costly."""
     program, board = firmware.program, firmware.board
-    if program.ram_bytes > board.memory.ram_bytes or program.flash_bytes > board.memory.flash_bytes:
-        return Footprint(program.flash_bytes, program.ram_bytes, 0, 0)  # it cannot even be loaded
+    memory = board.memory
+    loads = program.ram_bytes < memory.ram_bytes and program.flash_bytes <= memory.flash_bytes
+    if not loads and board.core == "avr":  # whose emulator has only the chip's own memory
+        return Footprint(program.flash_bytes, program.ram_bytes, _AVR_LOOP_STACK_BYTES, 0)
     costs = step_costs(firmware, stress_readings(firmware.model, firmware.kernel))
     loop = _AVR_LOOP_STACK_BYTES if board.core == "avr" else LOOP_STACK_BYTES
     stack = max(cost.stack_bytes for cost in costs) + loop

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from math import inf
 from pathlib import Path
 
 from dutypoint_edge.errors import InputError
@@ -87,6 +88,8 @@ def _problem(scenario: Scenario) -> str | None:
     fault, response, expect = scenario.fault, scenario.response, scenario.expect
     if (scenario.plant is None) == (scenario.log is None):
         return "give either a [plant] or a log."
+    if scenario.plant and not 0 < scenario.plant.seconds < inf:
+        return "the plant's seconds must be a number above 0."
     if response and not scenario.plant:
         return "a log cannot respond. Use a [plant], or remove [response]."
     if not fault:

@@ -1,6 +1,6 @@
 /* Answering the host's requests. Nothing in one is trusted. */
 
-#define DPT_FEATURE_BITS (DPT_INJECTION | (DPT_STANDALONE << 1) | (DPT_PUSHABLE << 2))
+#define DPT_ABILITIES (DPT_INJECTION | (DPT_STANDALONE << 1) | (DPT_PUSHABLE << 2))
 
 static void dpt_greet(void)
 {
@@ -15,7 +15,7 @@ static void dpt_greet(void)
     dpt_link_put_word(link, dpt_build.signals);
     dpt_link_put_word(link, DPT_IMAGE_VERSION);
     dpt_link_put_word(link, DPT_KERNEL);
-    dpt_link_put_word(link, DPT_FEATURE_BITS);
+    dpt_link_put_word(link, DPT_ABILITIES);
     dpt_link_put_word(link, DPT_BATCH);
 #if DPT_PUSHABLE
     dpt_link_put_word(link, dpt_store.generation);

@@ -1,0 +1,148 @@
+/* Usage: fuzz COUNT. Feeds the firmware that many frames, and opens that many model images.
+ * Most have a right checksum, since a wrong one stops them at the door. */
+#include <stdio.h>
+
+#include "board.c"
+
+#define IMAGE_WORDS (sizeof(dpt_built_in) / 4)
+
+static uint64_t seed = 88172645463325252u;
+static uint32_t image[IMAGE_WORDS + 8];
+static long frames, opened, done, commits;
+
+static uint32_t any(void)
+{
+    seed ^= seed << 13;
+    seed ^= seed >> 7;
+    seed ^= seed << 17;
+    return (uint32_t)(seed >> 16);
+}
+
+static bool one_in(uint32_t n) { return any() % n == 0; }
+
+static uint32_t nasty(uint32_t near)
+{
+    static const uint32_t edges[] = {0,          1,          31,         32,         255,
+                                     256,        0x7FFFFFFF, 0x80000000, 0xFFFFFFFF, 0x40000000,
+                                     0x7F800000, 0xFF800000, 0x7FC00000, 0x7F7FFFFF, 0xFF7FFFFF};
+    const uint32_t choices[] = {edges[any() % (sizeof(edges) / 4)], near + any() % 5 - 2,
+                                near ^ (1u << any() % 32), any() % 64, any()};
+    return choices[any() % 5];
+}
+
+static uint32_t reading(void)
+{
+    return one_in(8) ? nasty(0) : dpt_bits((float)(any() % 2000) * 0.01f);
+}
+
+static void mutate_image(void)
+{
+    dpt_header_t *header = (dpt_header_t *)image;
+    const size_t first = offsetof(dpt_header_t, hash);
+    memcpy(image, dpt_built_in, sizeof(dpt_built_in));
+    for (uint32_t n = any() % 4; n < 4; n++) {
+        uint32_t *word = &image[any() % (one_in(4) ? sizeof(*header) / 4 : IMAGE_WORDS)];
+        *word = nasty(*word);
+    }
+    if (!one_in(16) && header->size_bytes >= first && header->size_bytes <= sizeof(image)) {
+        header->checksum = dpt_checksum((uint8_t *)image + first, header->size_bytes - first);
+    }
+}
+
+/* The copy has no byte to spare, so that the sanitizer sees any read past its end. */
+static void fuzz_image(void)
+{
+    const uint32_t room = sizeof(dpt_built_in) - (one_in(32) ? any() % sizeof(dpt_built_in) : 0);
+    void *copy = malloc(room);
+    dpt_model_t model;
+    mutate_image();
+    memcpy(copy, image, room);
+    if (dpt_image_open(&model, copy, room) == DPT_IMAGE_OK) {
+        const bool steady = one_in(2); /* which lets an alarm rise, and isolation run */
+        dpt_state_t state;
+        dpt_verdict_t verdict;
+        float readings[DPT_MAX_SIGNALS];
+        opened++;
+        dpt_reset(&model, &state);
+        for (uint32_t step = one_in(16) ? 0 : 32; step < 40; step++) {
+            for (size_t s = 0; s < DPT_MAX_SIGNALS; s++) {
+                readings[s] = steady ? 10.0f + 0.001f * (float)step : dpt_from_bits(reading());
+            }
+            dpt_skip(&model, &state, one_in(16) ? nasty(0) : 0);
+            dpt_step(&model, &state, readings, &verdict);
+        }
+    }
+    free(copy);
+}
+
+static void send(uint8_t kind, const uint32_t *body, size_t count, bool damaged)
+{
+    uint8_t frame[DPT_FRAME_BYTES(2048)];
+    const size_t lead = DPT_FRAME_LEAD(2048);
+    dpt_put_word(&frame[lead], kind | any() << 16);
+    memcpy(&frame[lead + 4], body, count);
+    size_t length = dpt_frame_encode(frame, lead, count + 4);
+    if (damaged) {
+        frame[any() % length] = (uint8_t)nasty(0);
+        length -= one_in(4) ? any() % length : 0;
+    }
+    const long sent = desk_receive(frame, length);
+    frames++;
+    if (sent > 0 && dpt_frame_decode(&line_out[1], (size_t)sent - 2) >= DPT_HEAD_BYTES) {
+        done += line_out[2] == DPT_DONE;
+        commits += line_out[2] == DPT_DONE && kind == DPT_COMMIT;
+    }
+}
+
+static void fuzz_push(void)
+{
+    const uint32_t size = (sizeof(dpt_built_in) + 31) / 32 * 32;
+    uint32_t body[65] = {size, dpt_build.signals};
+    mutate_image();
+    send(DPT_BEGIN, body, 8, false);
+    for (uint32_t at = 0; at < size; at += 256) {
+        const uint32_t count = size - at < 256 ? size - at : 256;
+        body[0] = at;
+        memcpy(&body[1], (uint8_t *)image + at, count);
+        send(DPT_WRITE, body, 4 + count, false);
+    }
+    memcpy(body, ((dpt_header_t *)image)->hash, 8);
+    send(DPT_COMMIT, body, 16, false);
+}
+
+/* A request that would be carried out, and then perhaps not quite. */
+static void fuzz_frame(void)
+{
+    const uint8_t kind = (uint8_t)(one_in(2) ? DPT_STEP : one_in(8) ? any() : any() % 11);
+    const uint32_t *hash = dpt_model.header->hash;
+    const uint32_t usual[][4] = {
+        [DPT_START] = {12, any(), hash[0], hash[1]},
+        [DPT_STEP] = {12 + (uint32_t)DPT_SAMPLE_BYTES * (any() % (DPT_BATCH + 2)), dpt_session.token,
+                      one_in(8) ? dpt_session.latest : dpt_session.next, one_in(8) ? nasty(0) : 0},
+        [DPT_STOP] = {4, dpt_session.token},
+        [DPT_BEGIN] = {8, 32 * (any() % 16), dpt_build.signals},
+        [DPT_WRITE] = {4 + 32 * (any() % 10), dpt_store.written},
+        [DPT_COMMIT] = {16, hash[0], hash[1]},
+        [DPT_ROLL_BACK] = {4, dpt_store.generation}};
+    const uint32_t *chosen = usual[kind <= DPT_ROLL_BACK ? kind : 0];
+    uint32_t body[400];
+    const size_t count = one_in(8) ? any() % (one_in(8) ? sizeof(body) : 48) : chosen[0];
+    for (size_t w = 0; w * 4 < count; w++) {
+        body[w] = w >= 3 ? reading() : one_in(16) ? nasty(chosen[w + 1]) : chosen[w + 1];
+    }
+    send(kind, body, count, one_in(8));
+}
+
+int main(int count, char **words)
+{
+    const long wanted = count > 1 ? atol(words[1]) : 0;
+    desk_power_on();
+    while (frames < wanted) {
+        one_in(200) ? fuzz_push() : fuzz_frame();
+    }
+    for (long n = 0; n < wanted; n++) {
+        fuzz_image();
+    }
+    printf("%ld %ld %ld\n", done, commits, opened);
+    return 0;
+}

@@ -1,0 +1,91 @@
+"""What whole firmware images take of each emulated board, and how fast `hil` streams samples."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from dutypoint import Fault, fit, simulate
+from dutypoint_edge.link import Link
+from dutypoint_edge.model import Model
+from dutypoint_gen.firmware_sources import Options
+from dutypoint_hil.footprint import build, step_costs
+from dutypoint_hil.rig import Rig, open_rig
+
+from .desk_board import DeskBoard, PacedLine
+from .markdown import print_table
+from .shapes import random_model
+
+BOARDS = ("cortex-m4f", "cortex-m0", "rv32")
+Row = tuple[object, ...]
+
+
+def footprints(models: dict[str, Model], boards: tuple[str, ...]) -> Iterator[Row]:
+    for name, model in models.items():
+        for board in boards:
+            for pushable in (False, True):
+                used = build(model, board, Options(pushable)).footprint
+                figures = (used.flash, used.ram, used.stack, used.instructions)
+                kind = "pushable" if pushable else "default"
+                yield name, board, kind, *(f"{figure:,}" for figure in figures)
+
+
+def streams(model: Model, readings: NDArray[np.float32], boards: tuple[str, ...]) -> Iterator[Row]:
+    for board in boards:
+        with open_rig(model, board) as rig:
+            began = time.perf_counter()
+            rig.replay(readings)
+            seconds = time.perf_counter() - began
+            rig.require_agreement()
+        assert rig.build
+        met = max(
+            cost.instructions for cost in step_costs(rig.build.firmware, readings.tolist())[1:]
+        )
+        yield (
+            board,
+            f"{len(readings) / seconds:,.0f}",
+            f"{met:,}",
+            f"{rig.build.footprint.instructions:,}",
+        )
+
+
+def serial_line(model: Model, readings: NDArray[np.float32], folder: Path) -> Row:
+    line = PacedLine(DeskBoard(model, folder), 115200)
+    Rig(model, Link(line, "the desk")).replay(readings)
+    busy = line.received * 10 / 115200 / line.seconds
+    return (
+        f"{len(readings) / line.seconds:.0f}",
+        f"{line.received / len(readings):.0f}",
+        f"{busy:.0%}",
+    )
+
+
+@click.command(help=__doc__)
+@click.option("--short", is_flag=True, help="One board and one model.")
+def main(short: bool) -> None:
+    pump = fit(simulate("screw-pump"), inputs=["dp", "speed"], outputs=["torque", "flow"])
+    sizes = " + ".join(str(len(network.weights)) for network in pump.networks)
+    models = {f"Screw pump, {sizes} parameters": pump}
+    if not short:
+        models["Random, 2 inputs, 35 parameters"] = random_model(2, 1, 8)
+        models["Random, 4 inputs, 6 filters, 107 parameters"] = random_model(4, 1, 8, 6)
+    boards = BOARDS[:1] if short else BOARDS
+    headings = ("Model", "Board", "Image", "Flash", "RAM", "Stack", "Worst step")
+    print_table(headings, footprints(models, boards))
+
+    fault = Fault("speed_gain", -0.2, at=10, until=20)
+    log = simulate("screw-pump", 30 if short else 120, fault=fault, seed=1)
+    readings = log[list(pump.names)].to_numpy(np.float32)
+    columns = ("Board", "Samples a second", "Costliest step of the log", "Worst step by `build`")
+    print_table(columns, streams(pump, readings, boards))
+    with tempfile.TemporaryDirectory() as folder:
+        row = serial_line(pump, readings, Path(folder))
+    print_table(("Samples a second at 115200 baud", "Bytes for a verdict", "Line busy"), [row])
+
+
+if __name__ == "__main__":
+    main()

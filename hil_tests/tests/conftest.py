@@ -1,0 +1,46 @@
+"""Models, logs and boards that the tests of devices share."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.desk_board import DeskBoard
+from benchmarks.endurance import MODEL
+from dutypoint_edge.kernels import Kernel
+from dutypoint_edge.model_file import save_model
+from dutypoint_hil.stress import stress_readings
+
+
+@pytest.fixture(scope="session")
+def model():
+    return MODEL
+
+
+@pytest.fixture(scope="session")
+def readings(model):
+    """Health, faults and bad readings."""
+    return np.array(stress_readings(model, Kernel.FLOAT), np.float32)
+
+
+@pytest.fixture(scope="session")
+def saved(model, readings, tmp_path_factory):
+    """The paths of the model, and of a log that has a short and a long gap."""
+    folder = tmp_path_factory.mktemp("saved")
+    save_model(model, folder / "m.dpt")
+    log = pd.DataFrame(readings, columns=model.names).rename_axis("time")
+    log.drop([30, 31, *range(400, 500)]).to_csv(folder / "log.csv")
+    return folder / "m.dpt", folder / "log.csv"
+
+
+@pytest.fixture(scope="session")
+def _desk(model, tmp_path_factory):
+    return DeskBoard(model, tmp_path_factory.mktemp("desk"))
+
+
+@pytest.fixture
+def desk(_desk):
+    """The pushable firmware on this computer, as it comes from the factory."""
+    _desk.flash.raw = b"\xff" * len(_desk.flash)
+    _desk.worn.value = False
+    _desk.power_on()
+    return _desk

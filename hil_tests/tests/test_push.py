@@ -1,0 +1,115 @@
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.desk_board import STORE, NoisyLine
+from benchmarks.endurance import fuzz, long_life, power_cuts
+from benchmarks.shapes import random_model
+from dutypoint_edge.errors import InputError, RigError
+from dutypoint_edge.kernels import Kernel
+from dutypoint_edge.link import Link, open_link, source_hash
+from dutypoint_edge.model_file import save_model
+from dutypoint_gen.building import build_firmware
+from dutypoint_gen.firmware_sources import Options
+from dutypoint_gen.pushing import push_model, roll_back
+from dutypoint_hil.emulators import emulate
+
+GROWN = random_model(2, 2, units=6, filters=4, seed=1)
+
+
+def running(desk):
+    desk.power_on()
+    return Link(desk, "desk").greet().source
+
+
+def test_a_grown_model_is_pushed_outlasts_the_power_and_is_rolled_back(cli, model, saved, tmp_path):
+    old, log = saved
+    grown = tmp_path / "grown.dpt"
+    save_model(random_model(2, 2, units=12, filters=6), grown)
+    firmware = build_firmware(model, "cortex-m0", Options(pushable=True))
+    with emulate(firmware.board, firmware.elf, tmp_path) as port:
+        assert "already runs" in cli("push", old, "--port", port).output
+        assert "now runs" in cli("push", grown, "--port", port).output
+    with emulate(firmware.board, firmware.elf, tmp_path) as port:
+        cli("hil", grown, log, "--port", port)
+        assert "not this one" in cli("hil", old, log, "--port", port, status=1).output
+        assert f"runs model {firmware.hash}" in cli("push", "--rollback", "--port", port).output
+        assert "built-in" in cli("push", "--rollback", "--port", port, status=2).output
+        cli("push", grown, "--port", port)
+
+    other = build_firmware(GROWN, "cortex-m0", Options(pushable=True))
+    with emulate(other.board, other.elf, tmp_path) as port, open_link(port) as link:
+        assert link.greet().hash == other.hash, "what was pushed to earlier firmware is stale"
+
+
+def test_power_cut_at_every_write(desk):
+    boots = power_cuts(desk, changes=2)
+    assert boots["neither"] == 0
+    assert boots["old"] > 100
+    assert boots["new"] >= 3
+
+
+def test_a_push_over_a_noisy_line(desk):
+    link = Link(NoisyLine(desk, 0.15), "desk")
+    assert push_model(link, GROWN)[1].generation == 1
+    assert link.repeats > 0
+    assert running(desk) == source_hash(GROWN)
+
+
+def test_repeated_requests_push_and_roll_back_once(desk):
+    class Stutter:
+        read = desk.read
+
+        def write(self, data):
+            desk.write(data + data)
+
+    link = Link(Stutter(), "desk")
+    for model in (GROWN, random_model(2, 2, 3, 2)):
+        push_model(link, model)
+    assert [each.generation for each in roll_back(link)] == [2, 1]
+    assert running(desk) == source_hash(GROWN)
+
+
+@pytest.mark.parametrize(
+    ("unfit", "reason"),
+    [
+        (random_model(2, 2, units=1, filters=17), "17 filters, and the firmware has room for 16"),
+        (
+            random_model(2, 2, units=14, filters=10),
+            f"slot of the board holds {STORE.slot_bytes - 32:,}",
+        ),
+        (random_model(3, 1, units=2), "other signals"),
+        (replace(GROWN, signals=tuple(replace(s, unit="bar") for s in GROWN.signals)), "units"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused_before_anything_is_erased(desk, unfit, reason):
+    with pytest.raises(InputError, match=reason):
+        push_model(Link(desk, "desk"), unfit)
+    assert desk.operations.value == 0
+
+
+def test_worn_flash_keeps_the_old_model(desk, model):
+    desk.worn.value = True
+    with pytest.raises(RigError, match="flash did not take"):
+        push_model(Link(desk, "desk"), GROWN)
+    assert running(desk) == source_hash(model)
+
+
+def test_a_slot_that_decays_gives_way_to_the_one_before(desk):
+    for model in (GROWN, random_model(2, 2, 3, 2)):
+        push_model(Link(desk, "desk"), model)
+    at = STORE.slot_bytes + 500
+    desk.flash[at] = desk.flash[at][0] ^ 4
+    assert running(desk) == source_hash(GROWN)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("kernel", list(Kernel))
+def test_fuzzed_frames_and_images_under_the_sanitizers(kernel, tmp_path):
+    done, commits, opened = fuzz(kernel, 5000, tmp_path)
+    assert min(done, opened) > 500, "the fuzzer must get past the checksums"
+    assert commits > 0
+
+
+def test_a_long_life_shows_no_drift():
+    assert long_life(400_000, lap=20_000) == (0, 0, 0)
