@@ -50,3 +50,15 @@ def child_process(words: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
             yield process
         finally:
             process.kill()
+
+
+def last_words(process: "subprocess.Popen[bytes]") -> str:
+    """The last line on standard error of a `child_process` that has ended."""
+    return process.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
+
+
+def setting(board: Board, key: str) -> str:
+    """A key that the board's [emulator] table must have."""
+    if key not in board.emulator:
+        raise InputError(f"The [emulator] of the board {board.name} lacks `{key}`. Add it.")
+    return str(board.emulator[key])

@@ -10,7 +10,7 @@ from dutypoint_gen.board import Board
 from dutypoint_gen.elf import read_elf
 
 from ..counting import unicorn_command
-from . import child_process
+from . import child_process, last_words
 
 
 @contextmanager
@@ -21,6 +21,5 @@ def start(board: Board, elf: Path, state: Path) -> Iterator[str]:
         assert child.stdout
         port = child.stdout.readline().decode().strip()
         if not port:
-            reason = child.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
-            raise RigError(f"The emulator did not start: {reason}")
+            raise RigError(f"The emulator did not start: {last_words(child)}")
         yield port
