@@ -12,6 +12,14 @@ typedef union {
     uint32_t aligned;
 } dpt_gradient_t;
 
+/* One for each column of a panel. Unsigned, so that not even a damaged model overflows them. */
+typedef struct {
+    uint32_t a;
+    uint32_t b;
+    uint32_t c;
+    uint32_t d;
+} dpt_sums_t;
+
 /* `one` is what 1 becomes. The factors v are left out: the packed L holds them. */
 static void dpt_band_gradient(const DPT_ROM dpt_network_t *network, const dpt_point_t *point,
                               int32_t one, int16_t *gradient)
@@ -34,7 +42,7 @@ static void dpt_band_gradient(const DPT_ROM dpt_network_t *network, const dpt_po
     DPT_ROLLED
     for (dpt_index_t j = 0u; j != unit_count; j++) {
         const int32_t unit = point->units[j];
-        const int32_t slope = full_slope - dpt_product(dpt_product(unit, unit), full_slope * 16);
+        const int32_t slope = full_slope + dpt_product(dpt_product(unit, unit), full_slope * -16);
         row = &row[count + 1u];
         DPT_UNROLLED
         for (dpt_index_t f = 0u; f != count; f++) {
@@ -45,16 +53,25 @@ static void dpt_band_gradient(const DPT_ROM dpt_network_t *network, const dpt_po
     }
 }
 
-/* Multiplies r[0] to end[-1] into a panel, and returns what follows the panel. Each word holds two
- * rows of one column. */
+#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FEATURE_SIMD32) && \
+    !defined(__ARM_BIG_ENDIAN) && !defined(DPT_NO_ASSEMBLY)
+#define DPT_ARM_PAIRS
+#else
+/* A word holds two rows of one column. */
+static inline uint32_t dpt_band_pair(uint32_t word, int32_t first, int32_t second)
+{
+    return (uint32_t)((int16_t)word * first) + (uint32_t)((int16_t)(word >> 16u) * second);
+}
+#endif
+
+/* Multiplies r[0] to end[-1] into a panel, and returns what follows the panel. */
 static inline const DPT_ROM uint32_t *dpt_band_panel(const DPT_ROM uint32_t *panel,
                                                      const int16_t *r, const int16_t *end,
-                                                     int32_t *sums)
+                                                     dpt_sums_t *sums)
 {
     const DPT_ROM uint32_t *word = panel;
     const int16_t *pair = r;
-#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FEATURE_SIMD32) && \
-    !defined(__ARM_BIG_ENDIAN) && !defined(DPT_NO_ASSEMBLY)
+#ifdef DPT_ARM_PAIRS
     /* Compilers do not find the load of four words at once. */
     uint32_t both;
     __asm__("ldr %[both], [%[pair]], #4\n\t"
@@ -80,27 +97,24 @@ static inline const DPT_ROM uint32_t *dpt_band_panel(const DPT_ROM uint32_t *pan
             "smlad %[d], r5, %[both], %[d]\n\t"
             "cmp %[pair], %[end]\n\t"
             "bne 1b"
-            : [a] "=&r"(sums[0]), [b] "=&r"(sums[1]), [c] "=&r"(sums[2]), [d] "=&r"(sums[3]),
+            : [a] "=&r"(sums->a), [b] "=&r"(sums->b), [c] "=&r"(sums->c), [d] "=&r"(sums->d),
               [both] "=&r"(both), [word] "+&r"(word), [pair] "+&r"(pair)
             : [end] "r"(end)
             : "r2", "r3", "r4", "r5", "cc", "memory");
 #else
-    /* Unsigned, so that not even a damaged model can make them overflow. */
-    uint32_t wrapping[DPT_PANEL] = {0u, 0u, 0u, 0u};
+    dpt_sums_t own = {0u, 0u, 0u, 0u};
     DPT_ROLLED
     do {
         const int32_t first = pair[0];
         const int32_t second = pair[1];
-        for (dpt_index_t c = 0u; c < DPT_PANEL; c++) {
-            wrapping[c] += (uint32_t)((int16_t)word[c] * first) +
-                           (uint32_t)((int16_t)(word[c] >> 16u) * second);
-        }
+        own.a += dpt_band_pair(word[0], first, second);
+        own.b += dpt_band_pair(word[1], first, second);
+        own.c += dpt_band_pair(word[2], first, second);
+        own.d += dpt_band_pair(word[3], first, second);
         word = &word[DPT_PANEL];
         pair = &pair[2];
     } while (pair != end);
-    for (dpt_index_t c = 0u; c < DPT_PANEL; c++) {
-        sums[c] = (int32_t)wrapping[c];
-    }
+    *sums = own;
 #endif
     return word;
 }
@@ -121,26 +135,34 @@ static void dpt_band_remainder(const DPT_ROM dpt_network_t *network, const dpt_p
     }
 }
 
+static inline uint32_t dpt_band_lost(uint32_t of_r, uint32_t of_panel)
+{
+    const int32_t lost = ((int32_t)of_r >> DPT_FINE_BITS) + ((int32_t)of_panel >> DPT_FINE_BITS);
+    return (uint32_t)lost;
+}
+
 /* Adds what rounding took from r and from the panel, which its own remainder follows. */
 static const DPT_ROM uint32_t *dpt_band_refine(const DPT_ROM uint32_t *panel, const int16_t *r,
-                                               const int16_t *remainder, size_t rows, int32_t *sums)
+                                               const int16_t *remainder, size_t rows,
+                                               dpt_sums_t *sums)
 {
-    int32_t of_r[DPT_PANEL];
-    int32_t of_panel[DPT_PANEL];
-    const DPT_ROM uint32_t *next = dpt_band_panel(panel, remainder, &remainder[rows], of_r);
-    next = dpt_band_panel(next, r, &r[rows], of_panel);
-    for (dpt_index_t c = 0u; c < DPT_PANEL; c++) {
-        const int32_t lost = (of_r[c] >> DPT_FINE_BITS) + (of_panel[c] >> DPT_FINE_BITS);
-        sums[c] = (int32_t)((uint32_t)sums[c] + (uint32_t)lost);
-    }
+    dpt_sums_t of_r;
+    dpt_sums_t of_panel;
+    const DPT_ROM uint32_t *next = dpt_band_panel(panel, remainder, &remainder[rows], &of_r);
+    next = dpt_band_panel(next, r, &r[rows], &of_panel);
+    sums->a += dpt_band_lost(of_r.a, of_panel.a);
+    sums->b += dpt_band_lost(of_r.b, of_panel.b);
+    sums->c += dpt_band_lost(of_r.c, of_panel.c);
+    sums->d += dpt_band_lost(of_r.d, of_panel.d);
     return next;
 }
 
 #endif
 
-static inline uint64_t dpt_band_squared(int32_t value)
+static inline uint64_t dpt_band_squared(uint32_t sum, uint32_t shift)
 {
-#if defined(DPT_SHORT_MULTIPLY) || defined(__AVR__) || (defined(__thumb__) && !defined(__thumb2__))
+    const int32_t value = (int32_t)sum >> shift;
+#ifdef DPT_SHORT_MULTIPLY
     const uint32_t size = (value < 0) ? (0u - (uint32_t)value) : (uint32_t)value;
     const uint32_t high = size >> 16u;
     const uint32_t low = (uint16_t)size;
@@ -159,12 +181,11 @@ DPT_API uint64_t dpt_band_square(const DPT_ROM dpt_network_t *network,
     const DPT_ROM uint32_t *next = &words[1];
     dpt_gradient_t gradient;
     uint64_t total = 0u;
-    uint32_t halvings = 0u;
 
     /* Beyond the region r would outgrow its bound, so all of it is halved until it fits. */
-    while ((point->peak >> halvings) >= (uint32_t)DPT_FEATURE_ONE) {
-        halvings++;
-    }
+    const uint32_t exponent = point->peak >> 23u;
+    const uint32_t fitting = 126u + DPT_FEATURE_BITS;
+    const uint32_t halvings = (exponent > fitting) ? (exponent - fitting) : 0u;
     *coarsening = halvings;
     const int32_t one = (int32_t)(DPT_BAND_ONE(words[0]) >> halvings);
     dpt_band_gradient(network, point, one, gradient.rows);
@@ -179,20 +200,21 @@ DPT_API uint64_t dpt_band_square(const DPT_ROM dpt_network_t *network,
     const int16_t *end = &gradient.rows[rows];
     DPT_ROLLED
     for (const int16_t *r = gradient.rows; r != end; r = &r[DPT_PANEL]) {
-        int32_t sums[DPT_PANEL];
+        dpt_sums_t sums;
         const DPT_ROM uint32_t *panel = next;
-        next = dpt_band_panel(panel, r, end, sums);
+        next = dpt_band_panel(panel, r, end, &sums);
 #if DPT_FINE_BAND
         const size_t first = (size_t)(r - gradient.rows);
         if (first < fine_rows) {
-            next = dpt_band_refine(panel, r, &remainder.rows[first], rows - first, sums);
+            next = dpt_band_refine(panel, r, &remainder.rows[first], rows - first, &sums);
         }
 #endif
         const uint32_t shift = *next & 31u; /* to the scale that all panels share */
         next = &next[1];
-        for (dpt_index_t c = 0u; c < DPT_PANEL; c++) {
-            total += dpt_band_squared(sums[c] >> shift);
-        }
+        total += dpt_band_squared(sums.a, shift);
+        total += dpt_band_squared(sums.b, shift);
+        total += dpt_band_squared(sums.c, shift);
+        total += dpt_band_squared(sums.d, shift);
     }
     return total;
 }

@@ -112,7 +112,7 @@ DPT_API void dpt_fixed_evaluate(const dpt_model_t *model, const DPT_ROM dpt_netw
     prediction->value = (float)(int32_t)value * floats[DPT_VALUE_STEP(count)];
     if (with_spread) {
         prediction->spread = DPT_WIDEST_SPREAD;
-        if (!point.saturated) {
+        if (point.peak <= DPT_SATURATED) {
             uint32_t coarsening;
             const uint64_t square = dpt_band_square(network, row, &point, &coarsening);
             prediction->spread = dpt_fixed_root(square, coarsening) * floats[DPT_SPREAD_STEP(count)];

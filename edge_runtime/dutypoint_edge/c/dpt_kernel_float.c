@@ -4,17 +4,19 @@
 #if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT) || DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
 
 /* The minimax odd rational of degree 7 over 6 on [-7, 7]; within 1.3e-6 of tanh everywhere. The
- * argument is limited as bits, so that NaN gives a finite result too. */
-static inline float dpt_float_tanh(float activation)
+ * range is tested as bits, so that NaN gives a finite result too. */
+static inline float dpt_float_tanh(float x)
 {
-    const uint32_t bits = dpt_bits(activation);
-    const uint32_t limit = dpt_bits(7.0f);
-    const float x =
-        ((bits << 1u) > (limit << 1u)) ? dpt_from_bits((bits & 0x80000000u) | limit) : activation;
     const float s = x * x;
-    const float top = 7024.941f + (s * (864.2237f + (s * (15.995684f + (s * 0.027607765f)))));
-    const float bottom = 7024.971f + (s * (3205.7764f + (s * (148.031f + s))));
-    return (x * top) / bottom;
+    float unit;
+    if (dpt_bits(s) < dpt_bits(49.0f)) {
+        const float top = 7024.941f + (s * (864.2237f + (s * (15.995684f + (s * 0.027607765f)))));
+        const float bottom = 7024.971f + (s * (3205.7764f + (s * (148.031f + s))));
+        unit = (x * top) / bottom;
+    } else {
+        unit = (x < 0.0f) ? -0.99999924f : 0.99999924f;
+    }
+    return unit;
 }
 
 /* Newton's method from a guess at half the exponent; within 3e-7. sqrtf would need libm. */
@@ -159,7 +161,7 @@ DPT_API float dpt_mixed_spread(const dpt_model_t *model, const DPT_ROM dpt_netwo
     float spread = DPT_WIDEST_SPREAD;
     dpt_point_t point;
     dpt_point_features(&model->feature_lists[network->features_at], gains, count, features, &point);
-    if (!point.saturated) {
+    if (point.peak <= DPT_SATURATED) {
         uint32_t coarsening;
         for (dpt_index_t j = 0u; j != unit_count; j++) {
             point.units[j] = (int32_t)(units[j] * (float)DPT_UNIT_ONE);

@@ -62,20 +62,25 @@ typedef uint_fast8_t dpt_index_t;
 #define DPT_ROLLED
 #endif
 
+/* These cores have no long multiplication, and the library's works out all 64 bits. */
+#if defined(__AVR__) || (defined(__thumb__) && !defined(__thumb2__))
+#define DPT_SHORT_MULTIPLY
+#endif
+
 /* A network's features and units as integers. */
 typedef struct {
     int32_t features[DPT_ROOM(DPT_MAX_FEATURES)];
     int32_t units[DPT_ROOM(DPT_MAX_UNITS)];
-    uint32_t peak; /* has the highest bit of the largest feature */
-    bool saturated;
+    uint32_t peak; /* the largest feature's size, as the bits of a float */
 } dpt_point_t;
+
+#define DPT_SATURATED dpt_bits(31.0f * (float)DPT_FEATURE_ONE) /* a larger peak is */
 
 /* a * b / 2^32, rounded. Like all the integer code, it takes >> of a negative number to keep the
  * sign, and a conversion to a signed type to wrap, as every supported compiler documents. */
 static inline int32_t dpt_product(int32_t a, int32_t b)
 {
-#if defined(DPT_SHORT_MULTIPLY) || defined(__AVR__) || (defined(__thumb__) && !defined(__thumb2__))
-    /* These cores have no long multiplication, and the library's works out all 64 bits. */
+#ifdef DPT_SHORT_MULTIPLY
     const int32_t a_high = a >> 16;
     const int32_t b_high = b >> 16;
     const uint32_t a_low = (uint16_t)a;
@@ -92,19 +97,18 @@ static inline int32_t dpt_product(int32_t a, int32_t b)
 static inline void dpt_point_features(const DPT_ROM uint32_t *picks, const DPT_ROM float *gains,
                                       dpt_index_t count, const float *features, dpt_point_t *point)
 {
-    const uint32_t limit = dpt_bits(31.0f * (float)DPT_FEATURE_ONE);
     uint32_t peak = 0u;
-    point->saturated = false;
-    DPT_ROLLED
+    DPT_UNROLLED
     for (dpt_index_t f = 0u; f != count; f++) {
-        float scaled = features[picks[f]] * gains[f];
-        if ((dpt_bits(scaled) & 0x7FFFFFFFu) > limit) {
-            scaled = dpt_from_bits((dpt_bits(features[picks[f]]) & 0x80000000u) | limit);
-            point->saturated = true;
+        const float scaled = features[picks[f]] * gains[f];
+        const uint32_t size = dpt_bits(scaled) & 0x7FFFFFFFu;
+        peak = (size > peak) ? size : peak;
+        if (size <= DPT_SATURATED) {
+            point->features[f] = (int32_t)scaled;
+        } else {
+            const bool negative = (dpt_bits(features[picks[f]]) >> 31u) != 0u;
+            point->features[f] = DPT_FEATURE_ONE * (negative ? -31 : 31);
         }
-        const int32_t x = (int32_t)scaled;
-        point->features[f] = x;
-        peak |= (uint32_t)((x < 0) ? -x : x);
     }
     point->peak = peak;
 }

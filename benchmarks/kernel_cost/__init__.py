@@ -1,0 +1,1 @@
+"""Building the kernels and their peers for a core, and costing them on its emulator."""

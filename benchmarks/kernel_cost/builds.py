@@ -1,0 +1,74 @@
+"""The monitor's kernels as bare-metal programs, and running any such program on given features."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import dutypoint_edge
+from dutypoint_edge.image import pack_image
+from dutypoint_edge.kernels import Kernel, kernel_macros
+from dutypoint_edge.model import Model
+from dutypoint_gen.c_tables import exact_sources
+from dutypoint_gen.elf import Program
+from dutypoint_hil.counting import Call, Cost, count_calls, link_functions
+
+DRIVERS = Path(__file__).parent / "c"
+RUNTIME = Path(dutypoint_edge.__file__).parent / "c"
+
+
+def link_with_headers(
+    core: str,
+    sources: Sequence[Path],
+    headers: Mapping[str, str],
+    keep: Sequence[str],
+    flags: Sequence[str],
+) -> Program:
+    """`headers` gives the text of each generated file that the sources include."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, text in headers.items():
+            Path(scratch, name).write_text(text, encoding="utf-8")
+        return link_functions(core, sources, keep, include_folders=[scratch], flags=flags)
+
+
+def c_array(c_type: str, name: str, values: ArrayLike) -> str:
+    items = ",".join(map(repr, np.ravel(values).tolist()))
+    return f"static const {c_type} {name}[] = {{{items}}};\n"
+
+
+def kernel_program(
+    core: str,
+    model: Model,
+    kernel: Kernel,
+    *,
+    exact: bool = True,
+    keep: Sequence[str] = ("evaluate",),
+) -> Program:
+    """The first output's network, built as `export --c` does or as an image that accepts `push`."""
+    runtime = [path.name for path in sorted(RUNTIME.glob("dpt_kernel*.c"))]
+    flags = [f"-I{RUNTIME}", f"-DFEATURES={len(model.inputs) + len(model.filters)}"]
+    if exact:
+        headers = exact_sources(model, kernel)
+        included = ["dpt_sizes.h", *runtime, "dpt_tables.h"]
+    else:
+        words = np.frombuffer(pack_image(model, kernel), np.uint32)
+        headers = {"image.h": c_array("uint32_t", "image", words)}
+        included = [*runtime, "dpt_image.c", "image.h"]
+        flags += [f"-D{name}={value}u" for name, value in kernel_macros(kernel).items()]
+    headers["sources.h"] = "".join(f'#include "{name}"\n' for name in included)
+    return link_with_headers(core, [DRIVERS / "ours.c"], headers, ["prepare", *keep], flags)
+
+
+def run(
+    core: str, program: Program, function: str, points: NDArray[np.float64]
+) -> tuple[NDArray[np.float32], list[Cost]]:
+    """Each point's value and spread, and what it cost."""
+    first = [Call("prepare")] if "prepare" in program.symbols else []
+    calls = [
+        Call(function, writes={"features": point.astype(np.float32).tobytes()}, reads=("result",))
+        for point in points
+    ]
+    costs = count_calls(core, program, first + calls)[len(first) :]
+    return np.array([np.frombuffer(cost.reads["result"], np.float32) for cost in costs]), costs

@@ -1,0 +1,265 @@
+/* Single-precision arithmetic for cores without an FPU, in place of the toolchain's, which is several
+ * times slower and larger. Results are those of IEEE 754 with rounding to nearest, subnormals
+ * included, so a board still decides as the host does. Every NaN result is the default one.
+ *
+ * Without an FPU a float travels in an integer register, so these functions take and return bits. */
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SIGN 0x80000000u
+#define INFINITE 0x7F800000u
+#define NOT_A_NUMBER 0x7FC00000u
+#define ONE 0x20000000u /* of a significand with six more bits, the last set if any later one is */
+#define INLINE static inline __attribute__((always_inline))
+
+/* The names are those of Arm's run-time ABI, or else of libgcc. */
+#ifdef __ARM_EABI__
+#define NAMED(arm, other) __aeabi_##arm
+#elif defined(__riscv)
+#define NAMED(arm, other) __##other
+#else
+#define NAMED(arm, other) soft_##arm /* to be tested beside the host's own */
+#endif
+
+INLINE uint32_t exponent_of(uint32_t bits)
+{
+    return (bits << 1) >> 24;
+}
+
+INLINE bool is_nan(uint32_t bits)
+{
+    return (bits << 1) > (INFINITE << 1);
+}
+
+/* `exponent` is 1 to 254. A significand under ONE is subnormal; a carry runs into the exponent. */
+INLINE uint32_t rounded(uint32_t sign, uint32_t exponent, uint32_t significand)
+{
+    return sign + ((exponent - 1u) << 23) + ((significand + 31u + ((significand >> 6) & 1u)) >> 6);
+}
+
+/* `count` is 0 to 31. */
+INLINE uint32_t shifted_sticky(uint32_t significand, uint32_t count)
+{
+    const uint32_t kept = significand >> count;
+    return kept | (uint32_t)((kept << count) != significand);
+}
+
+static __attribute__((noinline)) uint32_t out_of_range(uint32_t sign, int32_t exponent,
+                                                       uint32_t significand)
+{
+    if (exponent > 0) {
+        return sign | INFINITE;
+    }
+    const uint32_t count = (exponent > -30) ? (uint32_t)(1 - exponent) : 31u;
+    return rounded(sign, 1u, shifted_sticky(significand, count));
+}
+
+INLINE uint32_t packed(uint32_t sign, int32_t exponent, uint32_t significand)
+{
+    return ((uint32_t)(exponent - 1) < 254u) ? rounded(sign, (uint32_t)exponent, significand)
+                                             : out_of_range(sign, exponent, significand);
+}
+
+uint32_t NAMED(fadd, addsf3)(uint32_t a, uint32_t b)
+{
+    if ((a << 1) < (b << 1)) {
+        const uint32_t larger = b;
+        b = a;
+        a = larger;
+    }
+    uint32_t exponent = exponent_of(a);
+    uint32_t gap = exponent - exponent_of(b);
+    if (exponent == 255u) {
+        return (is_nan(a) || ((a ^ b) == SIGN)) ? NOT_A_NUMBER : a;
+    }
+    if (gap > 25u) {
+        return a;
+    }
+    uint32_t small = ((b << 9) >> 3) | ONE;
+    const bool opposed = (int32_t)(a ^ b) < 0;
+    if (gap == exponent) { /* b is subnormal or zero */
+        if (exponent == 0u) {
+            return opposed ? (((a ^ b) == SIGN) ? 0u : (a - (b & ~SIGN))) : (a + (b & ~SIGN));
+        }
+        small = (b << 9) >> 2;
+    }
+    small = shifted_sticky(small, gap);
+    uint32_t sum = ((a << 9) >> 3) | ONE;
+    if (opposed) {
+        sum -= small;
+        if (sum == 0u) {
+            return 0u;
+        }
+        while ((sum < ONE) && (exponent > 1u)) {
+            const uint32_t count = ((sum < (ONE >> 4)) && (exponent > 5u)) ? 5u : 1u;
+            sum <<= count;
+            exponent -= count;
+        }
+    } else {
+        sum += small;
+        if (sum >= (2u * ONE)) {
+            sum = (sum >> 1) | (sum & 1u);
+            if (++exponent == 255u) {
+                return (a & SIGN) | INFINITE;
+            }
+        }
+    }
+    return rounded(a & SIGN, exponent, sum);
+}
+
+uint32_t NAMED(fsub, subsf3)(uint32_t a, uint32_t b)
+{
+    return NAMED(fadd, addsf3)(a, b ^ SIGN);
+}
+
+/* A finite number that is not zero, as 24 bits with the first set. */
+typedef struct {
+    uint32_t significand;
+    int32_t exponent;
+} parts_t;
+
+INLINE parts_t normal_parts(uint32_t bits)
+{
+    return (parts_t){((bits << 8) | SIGN) >> 8, (int32_t)exponent_of(bits)};
+}
+
+INLINE parts_t any_parts(uint32_t bits)
+{
+    parts_t parts = normal_parts(bits);
+    if (parts.exponent == 0) {
+        parts.significand = (bits << 9) >> 8;
+        while (parts.significand < 0x800000u) {
+            parts.significand <<= 1;
+            parts.exponent--;
+        }
+    }
+    return parts;
+}
+
+INLINE bool is_normal(uint32_t bits)
+{
+    return (exponent_of(bits) - 1u) < 254u;
+}
+
+/* By pieces of 16 and 8 bits, whose products fit the 32 that every core's multiplier gives. */
+INLINE uint32_t product(uint32_t sign, parts_t a, parts_t b)
+{
+    const uint32_t a_low = a.significand & 0xFFu;
+    const uint32_t b_low = b.significand & 0xFFu;
+    const uint32_t low = a_low * b.significand;
+    const uint32_t middle = ((a.significand >> 8) * b_low) + (low >> 8);
+    const uint32_t high = ((a.significand >> 8) * (b.significand >> 8)) + (middle >> 8);
+    const uint32_t carry = high >> 31;
+    const uint32_t sticky = (((low | middle) << 24) | (high << 30)) != 0u;
+    return packed(sign, a.exponent + b.exponent + (int32_t)carry - 127,
+                  (high >> (1u + carry)) | sticky);
+}
+
+static __attribute__((noinline)) uint32_t rare_product(uint32_t a, uint32_t b)
+{
+    const uint32_t sign = (a ^ b) & SIGN;
+    const bool zero = ((a << 1) == 0u) || ((b << 1) == 0u);
+    if ((exponent_of(a) == 255u) || (exponent_of(b) == 255u)) {
+        return (zero || is_nan(a) || is_nan(b)) ? NOT_A_NUMBER : (sign | INFINITE);
+    }
+    return zero ? sign : product(sign, any_parts(a), any_parts(b));
+}
+
+uint32_t NAMED(fmul, mulsf3)(uint32_t a, uint32_t b)
+{
+    return (is_normal(a) && is_normal(b)) ? product((a ^ b) & SIGN, normal_parts(a), normal_parts(b))
+                                          : rare_product(a, b);
+}
+
+uint32_t NAMED(fdiv, divsf3)(uint32_t a, uint32_t b)
+{
+    const uint32_t sign = (a ^ b) & SIGN;
+    const bool vanishes = ((a << 1) == 0u) || (exponent_of(b) == 255u);
+    const bool explodes = ((b << 1) == 0u) || (exponent_of(a) == 255u);
+    if (vanishes || explodes) {
+        const bool undefined = (vanishes && explodes) || is_nan(a) || is_nan(b);
+        return undefined ? NOT_A_NUMBER : (vanishes ? sign : (sign | INFINITE));
+    }
+    const parts_t top = any_parts(a);
+    const parts_t bottom = any_parts(b);
+    const uint32_t doubled = top.significand < bottom.significand;
+    uint32_t rest = (top.significand << doubled) - bottom.significand;
+    uint32_t quotient = 1u;
+#ifdef __riscv_div
+    for (uint32_t round = 0u; round < 3u; round++) {
+        quotient = (quotient << 8) | ((rest << 8) / bottom.significand);
+        rest = (rest << 8) % bottom.significand;
+    }
+#else
+#pragma GCC unroll 4
+    for (uint32_t bit = 0u; bit < 24u; bit++) {
+        rest <<= 1;
+        quotient <<= 1;
+        if (rest >= bottom.significand) {
+            rest -= bottom.significand;
+            quotient++;
+        }
+    }
+#endif
+    return packed(sign, top.exponent - bottom.exponent - (int32_t)doubled + 127,
+                  (quotient << 5) | (uint32_t)(rest != 0u));
+}
+
+/* Integers that are ordered as the floats are, with both zeros alike. */
+INLINE int32_t rank(uint32_t bits)
+{
+    return (int32_t)(((int32_t)bits < 0) ? (SIGN - bits) : bits);
+}
+
+#define COMPARISON(arm, other, test, holds, fails)                                        \
+    int32_t NAMED(arm, other)(uint32_t a, uint32_t b)                                     \
+    {                                                                                     \
+        return ((rank(a) test rank(b)) && !is_nan(a) && !is_nan(b)) ? (holds) : (fails); \
+    }
+
+/* libgcc's answer stands in the same relation to zero as a to b. */
+#ifdef __riscv
+#define EITHER(arm, other) other
+#else
+#define EITHER(arm, other) arm
+#endif
+COMPARISON(fcmplt, ltsf2, <, EITHER(1, -1), 0)
+COMPARISON(fcmple, lesf2, <=, EITHER(1, 0), EITHER(0, 1))
+COMPARISON(fcmpgt, gtsf2, >, 1, 0)
+COMPARISON(fcmpge, gesf2, >=, EITHER(1, 0), EITHER(0, -1))
+COMPARISON(fcmpeq, eqsf2, ==, EITHER(1, 0), EITHER(0, 1))
+
+uint32_t NAMED(ui2f, floatunsisf)(uint32_t value)
+{
+    uint32_t exponent = 158u;
+    if (value == 0u) {
+        return 0u;
+    }
+#pragma GCC unroll 5
+    for (uint32_t count = 16u; count != 0u; count >>= 1) {
+        if ((value >> (32u - count)) == 0u) {
+            value <<= count;
+            exponent -= count;
+        }
+    }
+    return rounded(0u, exponent, shifted_sticky(value, 2u));
+}
+
+uint32_t NAMED(i2f, floatsisf)(uint32_t value)
+{
+    const uint32_t sign = value & SIGN;
+    return sign | NAMED(ui2f, floatunsisf)((sign != 0u) ? (0u - value) : value);
+}
+
+/* C leaves the result undefined where it does not fit. */
+uint32_t NAMED(f2uiz, fixunssfsi)(uint32_t bits)
+{
+    const uint32_t count = 158u - exponent_of(bits);
+    return (count < 32u) ? (((bits << 8) | SIGN) >> count) : 0u;
+}
+
+uint32_t NAMED(f2iz, fixsfsi)(uint32_t bits)
+{
+    const uint32_t size = NAMED(f2uiz, fixunssfsi)(bits);
+    return ((int32_t)bits < 0) ? (0u - size) : size;
+}
