@@ -1,8 +1,11 @@
 """Random models of a given shape, for measuring cost where the fit does not matter."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dutypoint_edge.model import Filter, Limits, Model, Network, Region, Signal
+from dutypoint_gen.rounding import exact_gradient
 
 
 def random_model(
@@ -34,3 +37,16 @@ def random_model(
         limits=(limits,) * outputs,
         period=1.0,
     )
+
+
+def precise_model(inputs: int = 2, units: int = 8, gamma: float = 3e-4, seed: int = 0) -> Model:
+    """A random network with the P that a fit to so quiet a plant would give: ill-conditioned."""
+    model = random_model(inputs, units=units, seed=seed)
+    x = np.random.default_rng(seed).uniform(-1, 1, (2000, inputs))
+    r = exact_gradient(model.networks[0], x) / gamma
+    # With the parameters reversed, QR gives the lower triangular root of (RᵀR + I/9)⁻¹.
+    upper = np.linalg.qr(np.vstack([r[:, ::-1], np.eye(r.shape[1]) / 3]), mode="r")
+    columns = np.linalg.inv(upper)[::-1, ::-1].T[np.triu_indices(len(upper))]
+    network = replace(model.networks[0], factor=tuple(columns.tolist()), gamma=gamma)
+    limits = Limits(1.5 * gamma, (gamma,) * 3, gamma, gamma, (1.0,) * inputs, known_spread=gamma)
+    return replace(model, networks=(network,), limits=(limits,))

@@ -13,6 +13,7 @@ from dutypoint_edge.kernels import Kernel, kernel_macros
 from dutypoint_edge.model import Model
 from dutypoint_gen.c_tables import exact_sources
 from dutypoint_gen.elf import Program
+from dutypoint_gen.toolchain import CORES, FIRMWARE_FOLDER
 from dutypoint_hil.counting import Call, Cost, count_calls, link_functions
 
 DRIVERS = Path(__file__).parent / "c"
@@ -44,9 +45,13 @@ def kernel_program(
     kernel: Kernel,
     *,
     exact: bool = True,
+    own_floats: bool = True,
     keep: Sequence[str] = ("evaluate",),
 ) -> Program:
-    """The first output's network, built as `export --c` does or as an image that accepts `push`."""
+    """The first output's network, built as `export --c` does or as an image that accepts `push`.
+
+    `own_floats` links the firmware's float routines, as `build` does, and not the toolchain's.
+    """
     runtime = [path.name for path in sorted(RUNTIME.glob("dpt_kernel*.c"))]
     flags = [f"-I{RUNTIME}", f"-DFEATURES={len(model.inputs) + len(model.filters)}"]
     if exact:
@@ -58,7 +63,10 @@ def kernel_program(
         included = [*runtime, "dpt_image.c", "image.h"]
         flags += [f"-D{name}={value}u" for name, value in kernel_macros(kernel).items()]
     headers["sources.h"] = "".join(f'#include "{name}"\n' for name in included)
-    return link_with_headers(core, [DRIVERS / "ours.c"], headers, ["prepare", *keep], flags)
+    sources = [DRIVERS / "ours.c"]
+    if own_floats and not CORES[core].has_fpu:
+        sources.append(FIRMWARE_FOLDER / "soft_float.c")
+    return link_with_headers(core, sources, headers, ["prepare", *keep], flags)
 
 
 def run(

@@ -49,7 +49,9 @@ def cmsis_program(core: str, model: Model, fused: bool, form: str) -> Program:
         # The distribution lacks CMSIS-Core, which would name the core's SIMD instructions.
         flags += ["-DARM_MATH_DSP", "-D__SMLALD=__builtin_arm_smlald"]
         flags += ["-Wno-implicit-function-declaration"]
-    return _link(core, model, fused, [DRIVERS / "cmsis.c", *sources], "evaluate", flags, matrix=matrix)
+    return _link(
+        core, model, fused, [DRIVERS / "cmsis.c", *sources], "evaluate", flags, matrix=matrix
+    )
 
 
 def emlearn_program(core: str, model: Model, fused: bool) -> Program:
@@ -63,7 +65,9 @@ def emlearn_program(core: str, model: Model, fused: bool) -> Program:
 
 
 def onnx_program(core: str, model: Model, fused: bool) -> Program:
-    return _link(core, model, fused, [DRIVERS / "onnx.c"], "evaluate", [], generated=_onnx_as_c(_bare(model)))
+    return _link(
+        core, model, fused, [DRIVERS / "onnx.c"], "evaluate", [], generated=_onnx_as_c(_bare(model))
+    )
 
 
 def _bare(model: Model) -> bytes:

@@ -53,9 +53,9 @@ def pack_network(model: Model, network: Network, kernel: int) -> Packed:
     if kernel == lib.DPT_KERNEL_MIXED:
         return Packed([*_interleaved(layers), *gains, spread_step], band)
     weights, value_step, slope_step = _integer_weights(layers, [*extents, 1.0])
-    return Packed(
-        [*gains, *layers.linear[:-1], value_step, slope_step, spread_step], weights + band
-    )
+    slope_steps = [slope_step * gain for gain in gains]
+    floats = [*gains, *layers.linear[:-1], *slope_steps, value_step, spread_step]
+    return Packed(floats, weights + band)
 
 
 def has_fine_band(model: Model, network: Network) -> bool:

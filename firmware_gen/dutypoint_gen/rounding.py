@@ -51,13 +51,21 @@ def _rounding(model: Model, image: OpenImage, output: int) -> Rounding:
 
 def exact_band(network: Network, x: Floats) -> tuple[Floats, Floats]:
     """The value and the spread for each row of `x`, the network's own features."""
+    gradient, weights = exact_gradient(network, x), np.array(network.weights)
+    weights[x.shape[1] + 1 : len(weights) - network.unit_count] = (
+        0  # the value is linear in the rest
+    )
+    return gradient @ weights, np.linalg.norm(gradient @ dense_factor(network), axis=1)
+
+
+def exact_gradient(network: Network, x: Floats) -> Floats:
+    """r for each row of `x`."""
     ones = np.column_stack([x, np.ones(len(x))])
     first_v = len(network.weights) - network.unit_count
-    rows, v = np.reshape(network.weights[:first_v], (-1, ones.shape[1])), network.weights[first_v:]
-    units = np.tanh(ones @ rows[1:].T)
-    slopes = (1 - units**2) * v
-    gradient = np.hstack([ones, *(slope[:, None] * ones for slope in slopes.T), units])
-    return ones @ rows[0] + units @ v, np.linalg.norm(gradient @ dense_factor(network), axis=1)
+    hidden = np.reshape(network.weights[ones.shape[1] : first_v], (-1, ones.shape[1]))
+    units = np.tanh(ones @ hidden.T)
+    slopes = (1 - units**2) * network.weights[first_v:]
+    return np.hstack([ones, *(slope[:, None] * ones for slope in slopes.T), units])
 
 
 def dense_factor(network: Network) -> Floats:

@@ -35,7 +35,8 @@ class Core:
 
 def _zig(name: str, target: str, cpu: str, startup: str, has_fpu: bool = False) -> Core:
     flags = ("-target", target, f"-mcpu={cpu}", "-O2", *_BARE)
-    return Core(name, "zig", flags, has_fpu, (startup, "start_memory.c"))
+    soft_float = () if has_fpu else ("soft_float.c",)
+    return Core(name, "zig", flags, has_fpu, (startup, "start_memory.c", *soft_float))
 
 
 CORES = {

@@ -101,7 +101,7 @@ DPT_API bool dpt_kernel_holds(const dpt_model_t *model, uint32_t output)
         holds = holds && dpt_band_holds(model, network->words_at, panels);
     }
     if (DPT_KERNEL_OF(model) == DPT_KERNEL_FIXED) {
-        weights = (2u * features) + 3u;
+        weights = (3u * features) + 2u;
         holds = holds &&
                 dpt_table_holds(model->header->word_count, network->words_at, 1u + parameters) &&
                 dpt_band_holds(model, network->words_at + 1u + parameters, panels);

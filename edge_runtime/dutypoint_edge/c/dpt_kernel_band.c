@@ -1,8 +1,8 @@
 /* |L' r|^2 from 16-bit integers.
  *
  * Each column of L is scaled to a length under 2^15 and r to one under 2^16, so by Cauchy-Schwarz
- * their product fits 32 bits. Integer sums are exact, so every core may take them in its own way. */
-#include "dpt_kernel_parts.h"
+ * their product fits 32 bits. */
+#include "dpt_kernel_panel.h"
 
 #if DPT_HAS_KERNEL(DPT_KERNEL_MIXED) || DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
 
@@ -11,14 +11,6 @@ typedef union {
     int16_t rows[DPT_PADDED_ROWS];
     uint32_t aligned;
 } dpt_gradient_t;
-
-/* One for each column of a panel. Unsigned, so that not even a damaged model overflows them. */
-typedef struct {
-    uint32_t a;
-    uint32_t b;
-    uint32_t c;
-    uint32_t d;
-} dpt_sums_t;
 
 /* `one` is what 1 becomes. The factors v are left out: the packed L holds them. */
 static void dpt_band_gradient(const DPT_ROM dpt_network_t *network, const dpt_point_t *point,
@@ -51,72 +43,6 @@ static void dpt_band_gradient(const DPT_ROM dpt_network_t *network, const dpt_po
         row[count] = (int16_t)((slope + 32) >> 6);
         last[j] = (int16_t)dpt_product(unit, one * 4);
     }
-}
-
-#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FEATURE_SIMD32) && \
-    !defined(__ARM_BIG_ENDIAN) && !defined(DPT_NO_ASSEMBLY)
-#define DPT_ARM_PAIRS
-#else
-/* A word holds two rows of one column. */
-static inline uint32_t dpt_band_pair(uint32_t word, int32_t first, int32_t second)
-{
-    return (uint32_t)((int16_t)word * first) + (uint32_t)((int16_t)(word >> 16u) * second);
-}
-#endif
-
-/* Multiplies r[0] to end[-1] into a panel, and returns what follows the panel. */
-static inline const DPT_ROM uint32_t *dpt_band_panel(const DPT_ROM uint32_t *panel,
-                                                     const int16_t *r, const int16_t *end,
-                                                     dpt_sums_t *sums)
-{
-    const DPT_ROM uint32_t *word = panel;
-    const int16_t *pair = r;
-#ifdef DPT_ARM_PAIRS
-    /* Compilers do not find the load of four words at once. */
-    uint32_t both;
-    __asm__("ldr %[both], [%[pair]], #4\n\t"
-            "ldm %[word]!, {r2, r3, r4, r5}\n\t"
-            "smuad %[a], r2, %[both]\n\t"
-            "smuad %[b], r3, %[both]\n\t"
-            "smuad %[c], r4, %[both]\n\t"
-            "smuad %[d], r5, %[both]\n\t"
-            "b 2f\n"
-            "1:\n\t"
-            "ldr %[both], [%[pair]], #4\n\t"
-            "ldm %[word]!, {r2, r3, r4, r5}\n\t"
-            "smlad %[a], r2, %[both], %[a]\n\t"
-            "smlad %[b], r3, %[both], %[b]\n\t"
-            "smlad %[c], r4, %[both], %[c]\n\t"
-            "smlad %[d], r5, %[both], %[d]\n"
-            "2:\n\t"
-            "ldr %[both], [%[pair]], #4\n\t"
-            "ldm %[word]!, {r2, r3, r4, r5}\n\t"
-            "smlad %[a], r2, %[both], %[a]\n\t"
-            "smlad %[b], r3, %[both], %[b]\n\t"
-            "smlad %[c], r4, %[both], %[c]\n\t"
-            "smlad %[d], r5, %[both], %[d]\n\t"
-            "cmp %[pair], %[end]\n\t"
-            "bne 1b"
-            : [a] "=&r"(sums->a), [b] "=&r"(sums->b), [c] "=&r"(sums->c), [d] "=&r"(sums->d),
-              [both] "=&r"(both), [word] "+&r"(word), [pair] "+&r"(pair)
-            : [end] "r"(end)
-            : "r2", "r3", "r4", "r5", "cc", "memory");
-#else
-    dpt_sums_t own = {0u, 0u, 0u, 0u};
-    DPT_ROLLED
-    do {
-        const int32_t first = pair[0];
-        const int32_t second = pair[1];
-        own.a += dpt_band_pair(word[0], first, second);
-        own.b += dpt_band_pair(word[1], first, second);
-        own.c += dpt_band_pair(word[2], first, second);
-        own.d += dpt_band_pair(word[3], first, second);
-        word = &word[DPT_PANEL];
-        pair = &pair[2];
-    } while (pair != end);
-    *sums = own;
-#endif
-    return word;
 }
 
 #if DPT_FINE_BAND

@@ -4,10 +4,11 @@
 
 #if DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
 
-/* Where a network's floats are, after its two runs of one for each feature. */
-#define DPT_VALUE_STEP(count) (2u * (size_t)(count))
-#define DPT_SLOPE_STEP(count) (DPT_VALUE_STEP(count) + 1u)
-#define DPT_SPREAD_STEP(count) (DPT_VALUE_STEP(count) + 2u)
+/* Where a network's floats are. They begin with each feature's gain. */
+#define DPT_LINEAR(count) ((size_t)(count))
+#define DPT_SLOPE_STEPS(count) (2u * (size_t)(count))
+#define DPT_VALUE_STEP(count) (3u * (size_t)(count))
+#define DPT_SPREAD_STEP(count) (DPT_VALUE_STEP(count) + 1u)
 
 /* tanh of `activation << lift`, within 2e-6. With t the nearest node's tanh, d the distance to it
  * and s = 1 - t^2, Taylor's series is t + s (d - d^2 (t - (2/3 - s) d)). The terms after t are so
@@ -46,22 +47,49 @@ static int32_t dpt_fixed_tanh(int32_t activation, uint32_t lift)
     return (activation < 0) ? -unit : unit;
 }
 
-/* value * 2^exponent, without a multiplication. `value` is 0, or far from the ends of the range. */
-static float dpt_fixed_scaled(float value, int32_t exponent)
+static inline void dpt_fixed_align(uint32_t *size, uint32_t *exponent, uint32_t bits)
 {
-    const uint32_t bits = dpt_bits(value);
-    return dpt_from_bits((bits == 0u) ? 0u : (bits + ((uint32_t)exponent << 23u)));
+    if ((*size >> (32u - bits)) == 0u) {
+        *size <<= bits;
+        *exponent -= bits;
+    }
 }
 
-/* To 15 bits, digit by digit. */
+/* value * 2^power, cut to 24 bits: a third of the cost of a library's conversion and product. */
+static float dpt_fixed_float(int32_t value, int32_t power)
+{
+    uint32_t size = (value < 0) ? (0u - (uint32_t)value) : (uint32_t)value;
+    uint32_t exponent = (uint32_t)power + 157u;
+    if ((size >> 24u) == 0u) {
+        dpt_fixed_align(&size, &exponent, 16u);
+        dpt_fixed_align(&size, &exponent, 8u);
+    }
+    dpt_fixed_align(&size, &exponent, 4u);
+    dpt_fixed_align(&size, &exponent, 2u);
+    dpt_fixed_align(&size, &exponent, 1u);
+    const uint32_t bits = ((uint32_t)value & 0x80000000u) + (exponent << 23u) + (size >> 8u);
+    return dpt_from_bits((value == 0) ? 0u : bits);
+}
+
+/* The way back, for a unit. */
+static int32_t dpt_fixed_unit(float unit)
+{
+    const uint32_t bits = dpt_bits(unit);
+    const uint32_t shift = (158u - DPT_UNIT_BITS) - ((bits << 1u) >> 24u);
+    const uint32_t size = ((shift - 1u) < 31u) ? (((bits << 8u) | 0x80000000u) >> shift) : 0u;
+    return ((bits >> 31u) != 0u) ? -(int32_t)size : (int32_t)size;
+}
+
+/* To 14 bits or more, digit by digit. */
 static float dpt_fixed_root(uint64_t square, uint32_t doublings)
 {
     uint64_t top = square;
     int32_t exponent = (int32_t)doublings;
     uint32_t root = 0u;
+    DPT_ROLLED
     while ((top >> 32u) != 0u) {
-        top >>= 2u;
-        exponent++;
+        top >>= 4u;
+        exponent += 2;
     }
     uint32_t rest = (uint32_t)top;
     DPT_ROLLED
@@ -73,7 +101,7 @@ static float dpt_fixed_root(uint64_t square, uint32_t doublings)
             root += bit;
         }
     }
-    return dpt_fixed_scaled((float)(int32_t)root, exponent);
+    return dpt_fixed_float((int32_t)root, exponent);
 }
 
 /* row . [x, 1] */
@@ -106,10 +134,10 @@ DPT_API void dpt_fixed_evaluate(const dpt_model_t *model, const DPT_ROM dpt_netw
             dpt_fixed_tanh((int32_t)dpt_fixed_row(row, point.features, count), lift);
         value += (uint32_t)dpt_product((int32_t)row[count + 1u], unit);
         point.units[j] = unit;
-        prediction->units[j] = dpt_fixed_scaled((float)unit, -(int32_t)DPT_UNIT_BITS);
+        prediction->units[j] = dpt_fixed_float(unit, -(int32_t)DPT_UNIT_BITS);
         row = &row[count + 2u];
     }
-    prediction->value = (float)(int32_t)value * floats[DPT_VALUE_STEP(count)];
+    prediction->value = dpt_fixed_float((int32_t)value, 0) * floats[DPT_VALUE_STEP(count)];
     if (with_spread) {
         prediction->spread = DPT_WIDEST_SPREAD;
         if (point.peak <= DPT_SATURATED) {
@@ -133,7 +161,7 @@ DPT_API void dpt_fixed_slopes(const dpt_model_t *model, const DPT_ROM dpt_networ
     }
     DPT_ROLLED
     for (dpt_index_t j = 0u; j != unit_count; j++) {
-        const int32_t unit = (int32_t)dpt_fixed_scaled(units[j], (int32_t)DPT_UNIT_BITS);
+        const int32_t unit = dpt_fixed_unit(units[j]);
         const int32_t flatness = DPT_UNIT_ONE - (4 * dpt_product(unit, unit));
         const uint32_t slope = 4u * (uint32_t)dpt_product((int32_t)row[count + 1u], flatness);
         DPT_ROLLED
@@ -144,8 +172,8 @@ DPT_API void dpt_fixed_slopes(const dpt_model_t *model, const DPT_ROM dpt_networ
     }
     DPT_ROLLED
     for (dpt_index_t f = 0u; f != count; f++) {
-        slopes[f] = floats[count + f] +
-                    ((float)(int32_t)sums[f] * floats[DPT_SLOPE_STEP(count)] * floats[f]);
+        const float bent = dpt_fixed_float((int32_t)sums[f], 0) * floats[DPT_SLOPE_STEPS(count) + f];
+        slopes[f] = floats[DPT_LINEAR(count) + f] + bent;
     }
 }
 

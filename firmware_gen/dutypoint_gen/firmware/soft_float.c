@@ -141,16 +141,23 @@ INLINE bool is_normal(uint32_t bits)
     return (exponent_of(bits) - 1u) < 254u;
 }
 
-/* By pieces of 16 and 8 bits, whose products fit the 32 that every core's multiplier gives. */
 INLINE uint32_t product(uint32_t sign, parts_t a, parts_t b)
 {
+#ifdef __riscv_mul
+    const uint64_t whole = (uint64_t)(a.significand << 8) * (b.significand << 8);
+    const uint32_t high = (uint32_t)(whole >> 32);
+    const uint32_t lost = (uint32_t)whole;
+#else
+    /* By pieces of 16 and 8 bits, whose products fit the 32 that this multiplier gives. */
     const uint32_t a_low = a.significand & 0xFFu;
     const uint32_t b_low = b.significand & 0xFFu;
     const uint32_t low = a_low * b.significand;
     const uint32_t middle = ((a.significand >> 8) * b_low) + (low >> 8);
     const uint32_t high = ((a.significand >> 8) * (b.significand >> 8)) + (middle >> 8);
+    const uint32_t lost = (low | middle) << 24;
+#endif
     const uint32_t carry = high >> 31;
-    const uint32_t sticky = (((low | middle) << 24) | (high << 30)) != 0u;
+    const uint32_t sticky = (lost | (high << 30)) != 0u;
     return packed(sign, a.exponent + b.exponent + (int32_t)carry - 127,
                   (high >> (1u + carry)) | sticky);
 }

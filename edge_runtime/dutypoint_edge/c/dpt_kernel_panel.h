@@ -1,0 +1,134 @@
+/* The innermost loop of the integer band. Its sums are exact, so each core takes them in its own way.
+ * Define DPT_NO_ASSEMBLY for the plain C on every core. */
+#ifndef DPT_KERNEL_PANEL_H
+#define DPT_KERNEL_PANEL_H
+
+#include "dpt_kernel_parts.h"
+
+#if defined(__GNUC__) && defined(__BYTE_ORDER__) && (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+#define DPT_LOW_HALF_FIRST
+#if !defined(DPT_NO_ASSEMBLY) && defined(__thumb2__) && defined(__ARM_FEATURE_SIMD32)
+#define DPT_PANEL_ARM_DSP
+#endif
+#if !defined(DPT_NO_ASSEMBLY) && defined(__ARM_ARCH_6M__)
+#define DPT_PANEL_ARM_M0
+#endif
+#endif
+
+/* One for each column of a panel. Unsigned, so that not even a damaged model overflows them. */
+typedef struct {
+    uint32_t a;
+    uint32_t b;
+    uint32_t c;
+    uint32_t d;
+} dpt_sums_t;
+
+/* A word holds two rows of one column. */
+static inline uint32_t dpt_band_pair(const DPT_ROM uint32_t *word, const int16_t *pair)
+{
+#ifdef DPT_LOW_HALF_FIRST
+    typedef int16_t __attribute__((may_alias)) dpt_half_t;
+    const DPT_ROM dpt_half_t *halves = (const DPT_ROM dpt_half_t *)word;
+#else
+    const int16_t halves[2] = {(int16_t)*word, (int16_t)(*word >> 16u)};
+#endif
+    return (uint32_t)((int32_t)halves[0] * pair[0]) + (uint32_t)((int32_t)halves[1] * pair[1]);
+}
+
+/* Multiplies r[0] to end[-1], a multiple of four rows, into a panel. Returns what follows it. */
+static inline const DPT_ROM uint32_t *dpt_band_panel(const DPT_ROM uint32_t *panel,
+                                                     const int16_t *r, const int16_t *end,
+                                                     dpt_sums_t *sums)
+{
+    const DPT_ROM uint32_t *word = panel;
+    const int16_t *pair = r;
+#if defined(DPT_PANEL_ARM_DSP)
+    /* Compilers do not find the load of four words at once. */
+    uint32_t a;
+    uint32_t b;
+    uint32_t c;
+    uint32_t d;
+    uint32_t both;
+    __asm__("ldr %[both], [%[pair]], #4\n\t"
+            "ldm %[word]!, {r2, r3, r4, r5}\n\t"
+            "smuad %[a], r2, %[both]\n\t"
+            "smuad %[b], r3, %[both]\n\t"
+            "smuad %[c], r4, %[both]\n\t"
+            "smuad %[d], r5, %[both]\n\t"
+            "b 2f\n"
+            "1:\n\t"
+            "ldr %[both], [%[pair]], #4\n\t"
+            "ldm %[word]!, {r2, r3, r4, r5}\n\t"
+            "smlad %[a], r2, %[both], %[a]\n\t"
+            "smlad %[b], r3, %[both], %[b]\n\t"
+            "smlad %[c], r4, %[both], %[c]\n\t"
+            "smlad %[d], r5, %[both], %[d]\n"
+            "2:\n\t"
+            "ldr %[both], [%[pair]], #4\n\t"
+            "ldm %[word]!, {r2, r3, r4, r5}\n\t"
+            "smlad %[a], r2, %[both], %[a]\n\t"
+            "smlad %[b], r3, %[both], %[b]\n\t"
+            "smlad %[c], r4, %[both], %[c]\n\t"
+            "smlad %[d], r5, %[both], %[d]\n\t"
+            "cmp %[pair], %[end]\n\t"
+            "bne 1b"
+            : [a] "=&r"(a), [b] "=&r"(b), [c] "=&r"(c), [d] "=&r"(d),
+              [both] "=&r"(both), [word] "+&r"(word), [pair] "+&r"(pair)
+            : [end] "r"(end)
+            : "r2", "r3", "r4", "r5", "cc", "memory");
+    *sums = (dpt_sums_t){a, b, c, d};
+#elif defined(DPT_PANEL_ARM_M0)
+    /* Compilers keep the sums on the stack, not in the high registers. */
+#define DPT_M0_COLUMN(sum)  \
+    "ldm %[word]!, {r2}\n\t" \
+    "sxth r3, r2\n\t"        \
+    "asrs r2, r2, #16\n\t"   \
+    "muls r3, r0, r3\n\t"    \
+    "muls r2, r1, r2\n\t"    \
+    "add " sum ", r3\n\t"    \
+    "add " sum ", r2\n\t"
+    dpt_sums_t *into = sums;
+    sums->a = (uint32_t)(uintptr_t)end; /* no low register is left to pass it in */
+    __asm__ volatile(".syntax unified\n\t"
+                     "ldr r0, [%[sums]]\n\t"
+                     "mov lr, r0\n\t"
+                     "movs r0, #0\n\t"
+                     "mov r8, r0\n\t"
+                     "mov r10, r0\n\t"
+                     "mov r11, r0\n\t"
+                     "mov r12, r0\n"
+                     "1:\n\t"
+                     "ldm %[pair]!, {r1}\n\t"
+                     "sxth r0, r1\n\t"
+                     "asrs r1, r1, #16\n\t"
+                     DPT_M0_COLUMN("r8")
+                     DPT_M0_COLUMN("r10")
+                     DPT_M0_COLUMN("r11")
+                     DPT_M0_COLUMN("r12")
+                     "cmp %[pair], lr\n\t"
+                     "bne 1b\n\t"
+                     "mov r0, r8\n\t"
+                     "mov r1, r10\n\t"
+                     "mov r2, r11\n\t"
+                     "mov r3, r12\n\t"
+                     "stm %[sums]!, {r0, r1, r2, r3}"
+                     : [word] "+l"(word), [pair] "+l"(pair), [sums] "+l"(into)
+                     :
+                     : "r0", "r1", "r2", "r3", "r8", "r10", "r11", "r12", "lr", "cc", "memory");
+#else
+    dpt_sums_t own = {0u, 0u, 0u, 0u};
+    DPT_ROLLED
+    do {
+        own.a += dpt_band_pair(&word[0], pair) + dpt_band_pair(&word[4], &pair[2]);
+        own.b += dpt_band_pair(&word[1], pair) + dpt_band_pair(&word[5], &pair[2]);
+        own.c += dpt_band_pair(&word[2], pair) + dpt_band_pair(&word[6], &pair[2]);
+        own.d += dpt_band_pair(&word[3], pair) + dpt_band_pair(&word[7], &pair[2]);
+        word = &word[2u * DPT_PANEL];
+        pair = &pair[DPT_PANEL];
+    } while (pair != end);
+    *sums = own;
+#endif
+    return word;
+}
+
+#endif

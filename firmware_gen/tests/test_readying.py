@@ -1,0 +1,53 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.shapes import precise_model, random_model
+from dutypoint_edge.errors import InputError
+from dutypoint_edge.image import open_image, pack_image
+from dutypoint_edge.kernels import Kernel
+from dutypoint_edge.monitor import Monitor
+from dutypoint_edge.verdict import Status
+from dutypoint_gen.readying import ready_model
+from dutypoint_gen.rounding import exact_band, kernel_band
+
+
+def test_each_core_gets_its_fastest_kernel():
+    model = random_model()
+    assert ready_model(model).kernel == Kernel.MIXED
+    assert ready_model(model, fpu=False).kernel == Kernel.FIXED
+    assert ready_model(model, Kernel.FLOAT, fpu=False).model is model
+
+
+@pytest.mark.parametrize("kernel", [Kernel.MIXED, Kernel.FIXED])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_widened_band_holds_the_true_one_at_points_not_measured(kernel, seed):
+    model = precise_model(seed=seed)
+    ready = ready_model(model, kernel)
+    x = np.random.default_rng(99).uniform(-1, 1, (2000, 2))
+    value, spread = kernel_band(ready.model, open_image(pack_image(ready.model, kernel)), 0, x)
+    true_value, true_spread = exact_band(model.networks[0], x)
+    added = ready.model.networks[0].gamma - model.networks[0].gamma
+    assert (np.abs(value - true_value) + true_spread <= spread + added).all()
+    assert 0 < ready.widening[0] < 0.15
+    assert ready.model.limits[0].trends[-1] == pytest.approx(model.limits[0].trends[-1] + added)
+
+
+def test_a_model_too_precise_for_integers_is_refused_or_kept_in_float():
+    model = precise_model(gamma=1e-6)
+    with pytest.raises(InputError, match=r"band of y0 by \d+%.*--kernel float"):
+        ready_model(model, fpu=False)
+    assert ready_model(model).kernel == Kernel.FLOAT
+
+
+@pytest.mark.parametrize("fpu", [True, False])
+def test_a_saturated_filter_is_never_healthy(fpu):
+    model = random_model(1, filters=1)
+    slow = replace(model.filters[0], rate=0.001)
+    careless = replace(model.limits[0], reach=(0.0,))
+    ready = ready_model(replace(model, filters=(slow,), limits=(careless,)), fpu=fpu)
+    monitor = Monitor(ready.model, ready.kernel)
+    for _ in range(5000):
+        monitor.step([399.0, 10.0])
+    assert all(monitor.step([10.0, 10.0]).status != Status.HEALTHY for _ in range(100))
