@@ -28,3 +28,8 @@ from .tightening import tighten as tighten
 from .planning import RunSheet as RunSheet
 from .planning import plan as plan
 from .refining import refine as refine
+from .faults import forget as forget
+from .faults import summarise_causes as summarise_causes
+from .faults import teach as teach
+from .faults import with_roles as with_roles
+from .faults import with_window as with_window

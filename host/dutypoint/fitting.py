@@ -1,11 +1,13 @@
 """`fit`: from healthy logs to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from dutypoint_edge._native import lib
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.model import Gate, Model
 
+from .faults.banking import checked_window, with_bank
+from .faults.roles import checked_roles
 from .learning.learn import MOST_PARAMETERS, Brief, Progress, learn, quietly
 from .learning.recording import Recording
 from .logs import Log, LogSource, ReadOptions, align, as_log, leave_out
@@ -25,6 +27,8 @@ def fit(
     exclude: Sequence[str] = (),
     most_parameters: int = MOST_PARAMETERS,
     seed: int = 0,
+    pump: Mapping[str, str] | None = None,
+    window: int | None = None,
     options: ReadOptions = AS_FOUND,
     progress: Progress = quietly,
 ) -> Model:
@@ -39,12 +43,15 @@ def fit(
         exclude: Periods to leave out, each "START..END".
         most_parameters: The largest network that one output may grow.
         seed: The same logs and seed give the same model.
+        pump: Which signal is the speed, head, flow, and power or torque, such as {"head": "dp"}.
+        window: The samples over which the evidence for a cause is summed.
     """
     inputs, outputs = _names(inputs), _names(outputs)
     names = [*inputs, *outputs]
     _check_names(inputs, outputs)
     if not 1 <= most_parameters <= lib.DPT_MAX_PARAMETERS:
         raise InputError(f"A network has 1 to {lib.DPT_MAX_PARAMETERS} parameters.")
+    roles, window = checked_roles(pump or {}, inputs, outputs), checked_window(window)
     budget = alarms_per_second(false_alarms)
     gate = None
     if running:
@@ -61,7 +68,7 @@ def fit(
     units = tuple(read[0].units.get(name, "") for name in names)
     counts = len(inputs), len(outputs)
     brief = Brief(tuple(names), units, *counts, period, gate, budget, most_parameters, seed)
-    return learn(recording_of(read, period), brief, progress)
+    return with_bank(learn(recording_of(read, period), brief, progress), roles, window)
 
 
 def read_logs(

@@ -21,7 +21,7 @@ static void dpt_trace_causes(const dpt_model_t *model, const dpt_isolator_t *iso
 {
     const size_t causes = model->header->bank.cause_count;
     const dpt_round_t *round = &isolator->round;
-    float *ranks = &trace->ranks[row * 2u * (causes + 1u)];
+    float *costs = &trace->costs[row * (causes + 1u)];
     uint32_t next = 0u;
     while (next < model->header->bank.candidate_count) {
         const dpt_place_t place = dpt_rank_cause(model, &isolator->standings, &next);
@@ -29,15 +29,14 @@ static void dpt_trace_causes(const dpt_model_t *model, const dpt_isolator_t *iso
         const float severity = isolator->standings.candidates[place.candidate].severity;
         float *left = &trace->residuals[((row * causes) + candidate->cause) * DPT_OUTPUTS(model)];
         dpt_forecast_t forecasts[DPT_MAX_CHANNELS];
-        ranks[2u * candidate->cause] = (float)place.cost / (float)DPT_ONE_BIT;
-        ranks[(2u * candidate->cause) + 1u] =
-            candidate->size_base + (severity * candidate->size_scale);
+        costs[candidate->cause] = (float)place.cost / (float)DPT_ONE_BIT;
         dpt_forecast(model, candidate, &round->seen, round->arrived, severity, forecasts);
         for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
-            left[o] = round->seen.channels[o].value - forecasts[o].effect;
+            const dpt_channel_t *channel = &round->seen.channels[o];
+            left[o] = (channel->variance > 0.0f) ? (channel->value - forecasts[o].effect) : 0.0f;
         }
     }
-    ranks[2u * causes] = (float)dpt_rank_unknown(&isolator->standings) / (float)DPT_ONE_BIT;
+    costs[causes] = (float)dpt_rank_unknown(&isolator->standings) / (float)DPT_ONE_BIT;
 }
 
 DPT_API size_t dpt_trace(const dpt_model_t *model, dpt_state_t *state, const float *readings,
@@ -45,17 +44,27 @@ DPT_API size_t dpt_trace(const dpt_model_t *model, dpt_state_t *state, const flo
                          const dpt_trace_t *trace)
 {
     const dpt_isolator_t *isolator = &state->isolator;
+    dpt_header_t header = *model->header;
+    dpt_model_t traced = *model;
     size_t rows = 0u;
+    if (trace->costs == NULL) {
+        /* With no candidate to weigh, every block is observed; with a head, its roughness too. */
+        header.bank.candidate_count = 0u;
+        header.bank.round_steps = DPT_BLOCK;
+        header.bank.head_count = 1u;
+        traced.header = &header;
+    }
     state->isolator.always = always;
     for (size_t n = 0u; n < count; n++) {
         dpt_verdict_t verdict;
-        dpt_skip(model, state, missed[n]);
-        dpt_step(model, state, &readings[n * DPT_SIGNALS(model)], &verdict);
+        dpt_skip(&traced, state, missed[n]);
+        dpt_step(&traced, state, &readings[n * DPT_SIGNALS(model)], &verdict);
         if ((verdict.status != (uint32_t)DPT_STOPPED) && (isolator->age > 0u) &&
             (isolator->step == 0u) && isolator->judged) {
             trace->samples[rows] = (uint32_t)n;
-            dpt_trace_observation(model, &isolator->round.seen, trace, rows);
-            if (trace->ranks != NULL) {
+            if (trace->costs == NULL) {
+                dpt_trace_observation(&traced, &isolator->round.seen, trace, rows);
+            } else {
                 dpt_trace_causes(model, isolator, trace, rows);
             }
             rows++;

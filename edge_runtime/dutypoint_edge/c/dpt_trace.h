@@ -4,14 +4,14 @@
 
 #include "dpt_monitor.h"
 
-/* Each table receives one row for each round, and needs room for one in every `round_steps`
- * samples. `ranks` and `residuals` may be NULL. */
+/* Each table receives one row for each round, and needs room for one in every DPT_BLOCK samples.
+ * Give either `sources` and `channels`, or `costs` and `residuals`, and NULL for the others. */
 typedef struct {
     uint32_t *samples; /* the index of the sample that ended the round */
     float *sources;    /* as in dpt_observation_t */
-    float *channels;   /* for each channel, its value and variance */
-    float *ranks;      /* for each cause and then `unknown`, its cost in bits and its size */
-    float *residuals;  /* for each cause and output, what the cause leaves unexplained */
+    float *channels;   /* the value and variance of each output's residual, and of the roughness */
+    float *costs;      /* of each cause that has a candidate and then of `unknown`, in bits */
+    float *residuals;  /* for each such cause and each output, what is left unexplained */
 } dpt_trace_t;
 
 /* Takes samples as dpt_replay does, and returns the number of rounds. With `always`, the bank runs

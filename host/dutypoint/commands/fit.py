@@ -1,6 +1,5 @@
 """`dutypoint fit`."""
 
-import csv
 from pathlib import Path
 
 import click
@@ -8,29 +7,25 @@ import click
 from dutypoint_edge.files import check_outputs
 
 from ..logs.options import ReadOptions
+from ._fault_options import pump_option, window_option
 from ._log_options import log_options
+from ._names import names
 from ._terminal import progress
 
 _FILE = click.Path(path_type=Path)
 
 
-def _names(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[str]:
-    """Names part at commas, unless they are in double quotes."""
-    rows = csv.reader((" ".join(each.splitlines()) for each in lists), skipinitialspace=True)
-    return [name.strip() for row in rows for name in row if name.strip()]
-
-
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=_FILE)
 @click.option(
-    "--inputs", metavar="A,B", multiple=True, callback=_names, help="Signals that set the duty."
+    "--inputs", metavar="A,B", multiple=True, callback=names, help="Signals that set the duty."
 )
 @click.option(
     "--outputs",
     metavar="Y,Z",
     multiple=True,
     required=True,
-    callback=_names,
+    callback=names,
     help="Signals to watch.",
 )
 @click.option("-o", "--out", required=True, type=_FILE, help="The model file to write.")
@@ -38,6 +33,8 @@ def _names(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> lis
 @click.option("--running", metavar="TEST", help='When the machine runs: "speed > 100".')
 @click.option("--exclude", metavar="START..END", multiple=True, help="A period to leave out.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="For the random starts.")
+@pump_option
+@window_option
 @log_options
 def command(
     logs: tuple[Path, ...],
@@ -48,6 +45,8 @@ def command(
     running: str | None,
     exclude: tuple[str, ...],
     seed: int,
+    pump: list[str],
+    window: int | None,
     options: ReadOptions,
 ) -> None:
     """Learn a model from logs of the healthy machine."""
@@ -55,6 +54,7 @@ def command(
     with progress("Starting") as doing:
         from dutypoint_edge.model_file import save_model
 
+        from ..faults.roles import parse_roles
         from ..fitting import fit
         from ..summary import summarise
         from ._summary_text import print_accuracy
@@ -67,6 +67,8 @@ def command(
             running=running,
             exclude=exclude,
             seed=seed,
+            pump=parse_roles(pump),
+            window=window,
             options=options,
             progress=doing,
         )

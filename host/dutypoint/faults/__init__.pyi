@@ -1,0 +1,11 @@
+from .apart import Separability as Separability
+from .apart import separability as separability
+from .banking import forget as forget
+from .banking import rebuild_bank as rebuild_bank
+from .banking import with_roles as with_roles
+from .banking import with_window as with_window
+from .signatures import signature_table as signature_table
+from .summary import summarise_causes as summarise_causes
+from .teaching import teach as teach
+from .tracing import CauseTrace as CauseTrace
+from .tracing import trace_causes as trace_causes

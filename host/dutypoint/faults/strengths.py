@@ -1,0 +1,91 @@
+"""Sorting a fault's logs by strength: a log may start healthy, grow worse, and recover."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from dutypoint_edge.bank import MOST_HEADS_A_FAULT
+
+from .heads import Fitted, fit_head, misfit, ridge_of, usual_variances
+from .terms import Term, term_values
+from .tracing import Observations
+
+LEAST_OBSERVATIONS = 5
+_MOST_PIECES = 8
+# Gains in log-likelihood. Observations are not independent, so the bars are high.
+_CHANGE, _CHANGE_EACH = 40.0, 0.25
+_SAME_EACH = 0.1
+_VISIBLE, _VISIBLE_EACH = 15.0, 0.25
+_ROUGH = 0.5  # doublings
+
+
+def steady_pieces(terms: Sequence[Term], log: Observations) -> list[Observations]:
+    """Cut the log wherever one head no longer serves for both sides."""
+    pieces = [(log, *_best_cut(terms, log))]
+    while len(pieces) < _MOST_PIECES:
+        index = max(range(len(pieces)), key=lambda each: pieces[each][2])
+        piece, cut, merit = pieces[index]
+        if merit <= 0:
+            break
+        halves = piece.take(slice(cut)), piece.take(slice(cut, None))
+        pieces[index : index + 1] = [(half, *_best_cut(terms, half)) for half in halves]
+    return [piece for piece, _, _ in pieces]
+
+
+def shows_fault(terms: Sequence[Term], piece: Observations) -> bool:
+    """Whether the piece differs from health: in its residuals' size, or in their roughness."""
+    gain = misfit(piece.residuals, piece) - fit_head(terms, piece).misfit
+    squares = (piece.residuals**2 * piece.judged / np.maximum(piece.variances, 1e-30)).mean(axis=0)
+    patterned = gain > _VISIBLE + _VISIBLE_EACH * len(piece) and squares.max() > 2
+    return bool(patterned or squares.max() > 9 or np.median(piece.roughness) > _ROUGH)
+
+
+def merged(terms: Sequence[Term], pieces: Sequence[Observations]) -> list[Observations]:
+    """From mild to severe, with neighbours joined where they are alike or too many."""
+    fits = sorted((fit_head(terms, piece) for piece in pieces), key=lambda fit: fit.strength)
+    unions = [_union(terms, *pair) for pair in pairwise(fits)]
+    while unions:
+        index = min(range(len(unions)), key=lambda each: unions[each][1])
+        union, loss = unions[index]
+        if loss > _SAME_EACH * len(union.seen) and len(fits) <= MOST_HEADS_A_FAULT:
+            break
+        fits[index : index + 2] = [union]
+        first = max(index - 1, 0)
+        unions[first : index + 2] = [
+            _union(terms, *two) for two in pairwise(fits[first : index + 2])
+        ]
+    return [fit.seen for fit in fits]
+
+
+def _union(terms: Sequence[Term], one: Fitted, other: Fitted) -> tuple[Fitted, float]:
+    both = fit_head(terms, Observations.join([one.seen, other.seen]))
+    return both, both.misfit - one.misfit - other.misfit
+
+
+def _best_cut(terms: Sequence[Term], piece: Observations) -> tuple[int, float]:
+    """Where two heads would beat one by most, and by how much more than chance would."""
+    count = len(piece)
+    least = max(LEAST_OBSERVATIONS, 2 * len(terms))
+    if count < 2 * least:
+        return 0, 0.0
+    basis = term_values(terms, piece.sources)
+    whole = fit_head(terms, piece)
+    targets = np.where(piece.judged, piece.residuals, whole.effects)
+    grams = np.cumsum(basis[:, :, None] * basis[:, None, :], axis=0)
+    moments = np.cumsum(basis[:, :, None] * targets[:, None, :], axis=0)
+    squares = np.cumsum(targets**2, axis=0)
+    ends = np.append(np.arange(least, count - least + 1), count)
+    ridge, floor = ridge_of(terms, basis), usual_variances(piece)
+
+    costs = np.zeros(len(ends))
+    for lengths, before in ((ends, True), (count - ends, False)):
+        gram, moment, square = (
+            sums[ends - 1] if before else sums[-1] - sums[ends - 1]
+            for sums in (grams, moments, squares)
+        )
+        left = square - (moment * np.linalg.solve(gram + ridge, moment)).sum(axis=1)
+        variances = np.maximum(left, 0) / np.maximum(lengths - len(terms), 1)[:, None]
+        costs += 0.5 * lengths * np.log(variances + floor).sum(axis=1)
+    best = int(np.argmin(costs[:-1]))
+    return int(ends[best]), float(costs[-1] - costs[best] - _CHANGE - _CHANGE_EACH * count)
