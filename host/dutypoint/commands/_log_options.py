@@ -39,6 +39,12 @@ _FLAGS = (
         help="A number that means no reading, such as -9999. May be repeated.",
     ),
     click.option(
+        "--good-quality",
+        multiple=True,
+        metavar="GRADE",
+        help="What a quality column says of a good reading. May be repeated.",
+    ),
+    click.option(
         "--hold",
         type=click.FloatRange(min=0),
         metavar="SECONDS",

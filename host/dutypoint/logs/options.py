@@ -18,6 +18,7 @@ class ReadOptions:
     header_row: int | None = None
     sheet: str | None = None
     missing: tuple[float, ...] = ()
+    good_quality: tuple[str, ...] = ()
     hold: float | None = None
 
 

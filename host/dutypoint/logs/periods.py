@@ -1,22 +1,69 @@
 """Leaving stretches of time out of a log."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from .log import Log
+from dutypoint_edge.errors import InputError
+
+from .dates import to_times
+from .log import Log, Mask
 
 
 def leave_out(log: Log, periods: Sequence[str]) -> Log:
-    """Drop the rows within each "START..END"; either end may be left open."""
+    """Drop the rows within each "START..END", ends included. What is dropped becomes a gap.
+
+    The ends are dates or numbers, as the log's time is, and either may be left open. An end that
+    is a date alone takes in that whole day. A period that misses this log drops nothing.
+    """
     keep = np.ones(len(log), bool)
-    parse = pd.Timestamp if isinstance(log.time, pd.DatetimeIndex) else float
     for period in periods:
-        start, _, end = period.partition("..")
-        after = log.time >= parse(start) if start else True
-        keep &= ~(after & (log.time <= parse(end) if end else np.ones(len(log), bool)))
+        start, dots, end = (part.strip() for part in period.partition(".."))
+        if not dots or not (start or end):
+            raise InputError(f"{period!r} is not a period. Write START..END, START.. or ..END.")
+        keep &= ~_within(log, start, end)
+    if keep.all():
+        return log
+    if not keep.any():
+        raise InputError(f"Nothing is left of {log.name}. Leave out less.")
     seconds = log.seconds[keep]
     signals = log.signals[keep].reset_index(drop=True)
-    return replace(log, signals=signals, time=log.time[keep], seconds=seconds - seconds[:1])
+    return replace(log, signals=signals, time=log.time[keep], seconds=seconds - seconds[0])
+
+
+def _within(log: Log, start: str, end: str) -> Mask:
+    time = log.time
+    first = _moment(start, log) if start else time.min()
+    last = _moment(end, log) if end else time.max()
+    if end and isinstance(last, pd.Timestamp) and ":" not in end and last == last.normalize():
+        last = last + pd.DateOffset(days=1) - pd.Timedelta(microseconds=1)
+    if start and end and first > last:  # type: ignore[operator]
+        raise InputError(f"The period {start}..{end} ends before it starts. Swap its ends.")
+    return np.asarray((time >= first) & (time <= last))
+
+
+def _moment(text: str, log: Log) -> pd.Timestamp | float:
+    """Read an end of a period on the log's own clock."""
+    time = log.time
+    if not isinstance(time, pd.DatetimeIndex):
+        if not re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", text):
+            raise InputError(
+                f"The time of {log.name} is a number, from {time[0]} to {time[-1]}. "
+                f"Give such a number in place of {text!r}."
+            )
+        return float(text)
+    try:
+        moment = to_times(pa.array([text]), None, {})[0]
+    except InputError:  # the order of day and month is open
+        moment = None
+    if not isinstance(moment, pd.Timestamp):
+        raise InputError(f"{text!r} is not a clear date. Write it as {time[0]:%Y-%m-%d %H:%M}.")
+    if moment.tz is None:
+        return moment.tz_localize(time.tz, ambiguous=True, nonexistent="shift_forward")
+    if time.tz is None:
+        raise InputError(f"{log.name} has no time zone. Give {text!r} without one.")
+    return moment

@@ -1,57 +1,136 @@
-"""From a file, a table or arrays to a `Log`."""
+"""From a file, a DataFrame or arrays to a `Log`."""
 
+import csv
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.files import StrPath
 
-from .log import Log
+from .assembly import assemble
+from .delimited import read_delimited
+from .layout import worth_reading
+from .limits import MAX_READINGS, require_at_most
+from .log import Log, Notes
+from .names import AbsentError, find, listed
 from .options import AS_FOUND, ReadOptions
+from .table import frame_columns
+from .workbook import likely_sheets, sheet_columns
 
 LogSource = Log | StrPath | pd.DataFrame | Mapping[str, ArrayLike]
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
 
 
 def read_log(
     path: StrPath, columns: Sequence[str] | None = None, options: ReadOptions = AS_FOUND
 ) -> Log:
-    """Read a log file."""
-    if not Path(path).is_file():
-        raise InputError(f"There is no file {path}.")
-    with Path(path).open(encoding="utf-8") as file:
-        separator = ";" if ";" in file.readline() else ","
-    return replace(as_log(pd.read_csv(path, sep=separator), columns), name=Path(path).name)
+    """Read a log from a text file, a workbook or Parquet.
+
+    Args:
+        path: The file.
+        columns: The signals wanted; all if None. They come back under these names and in this
+            order. Letter case, outer spaces and a unit need not match, if only one signal fits.
+        options: What the file leaves open.
+
+    Raises:
+        InputError: The file is missing, damaged or ambiguous, or lacks one of `columns`.
+    """
+    file = Path(path)
+    if not file.is_file():
+        problem = "is not a plain file" if file.exists() else "does not exist"
+        raise InputError(f"{file} {problem}. Name a log file.")
+    notes: Notes = {}
+    with _naming(file.name):
+        if file.suffix.lower() in _WORKBOOKS:
+            log = _read_workbook(file, columns, options)
+        elif file.suffix.lower() in _PARQUET:
+            found = frame_columns(_read_parquet(file), options.decimal)
+            log = assemble(found, columns, options, {"Format": "Parquet"})
+        else:
+            found = read_delimited(file, options, partial(worth_reading, columns, options), notes)
+            log = assemble(found, columns, options, notes)
+    return replace(log, name=file.name)
 
 
 def as_log(
     source: LogSource, columns: Sequence[str] | None = None, options: ReadOptions = AS_FOUND
 ) -> Log:
-    """Take a log in any of the forms that the Python API accepts."""
+    """Take a `Log`, a path, a DataFrame or a mapping of names to arrays, as `read_log` would."""
     if isinstance(source, str | os.PathLike):
         return read_log(source, columns, options)
-    if not isinstance(source, Log):
-        frame = pd.DataFrame(source)
-        if isinstance(frame.index, pd.DatetimeIndex):
-            frame = frame.rename_axis("time").reset_index()
-        key = next((name for name in ("time", "datetime", "t_s") if name in frame), None)
-        time = pd.Index(frame.pop(key)) if key else pd.RangeIndex(len(frame))
-        if pd.api.types.is_numeric_dtype(time):
-            seconds = np.asarray(time - time[0], float)
-        else:
-            time = pd.to_datetime(time)
-            seconds = np.asarray((time - time[0]).total_seconds())
-        period = round(float(np.median(np.diff(seconds))), 9) if key else None
-        signals = frame.select_dtypes("number").astype(float).reset_index(drop=True)
-        source = Log(signals, time, seconds, period)
-    if columns is None:
-        return source
-    for name in columns:
-        if name not in source.signals:
-            raise InputError(f"{source.name} has no column {name!r}.")
-    return replace(source, signals=source.signals[list(columns)])
+    if isinstance(source, Log):
+        with _naming(source.name):
+            return _select(source, columns) if columns else source
+    if not isinstance(source, pd.DataFrame | Mapping):
+        raise InputError(
+            f"A log is a path, a DataFrame or a dict of arrays, not {type(source).__name__}."
+        )
+    with _naming("the log"):
+        try:
+            frame = pd.DataFrame(source)
+        except ValueError as error:
+            raise InputError(f"Each signal needs one flat array of one length: {error}.") from None
+        return assemble(frame_columns(frame, options.decimal), columns, options, {})
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Say in each error which log it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except (pa.ArrowException, csv.Error, OSError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition("\n")[0][:120]
+        raise InputError(
+            f"{name} cannot be read ({cause}). Check it, or export it again."
+        ) from None
+
+
+def _select(log: Log, columns: Sequence[str]) -> Log:
+    found = {name: find(name, list(log.signals.columns)) for name in columns}
+    signals = log.signals[list(found.values())].set_axis(list(found), axis="columns")
+    units = {name: log.units[own] for name, own in found.items() if own in log.units}
+    return replace(log, signals=signals, units=units)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet  # slow to import, and seldom needed
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        require_at_most(
+            file.metadata.num_rows * file.metadata.num_columns, MAX_READINGS, "readings"
+        )
+        frame: pd.DataFrame = file.read().to_pandas()
+    return frame
+
+
+def _read_workbook(path: Path, columns: Sequence[str] | None, options: ReadOptions) -> Log:
+    """Read the one sheet that holds such a log."""
+    logs: dict[str, Log] = {}
+    failures: list[tuple[int, AbsentError]] = []
+    for name, sheet in likely_sheets(path, options.sheet).items():
+        notes = {"Format": f"workbook, sheet {name!r}"}
+        try:
+            logs[name] = assemble(sheet_columns(sheet, options, notes), columns, options, notes)
+        except AbsentError as error:
+            failures.append((len(sheet), error))
+    if not logs:
+        raise max(
+            failures, key=lambda failure: failure[0], default=(0, AbsentError("It is empty."))
+        )[1]
+    # A sheet of settings also holds numbers, but no times.
+    timed = {name: log for name, log in logs.items() if log.period is not None} or logs
+    if len(timed) > 1:
+        raise InputError(f"Sheets {listed(list(timed))} hold logs. Choose one with --sheet.")
+    return next(iter(timed.values()))

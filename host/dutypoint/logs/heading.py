@@ -1,0 +1,134 @@
+"""Where the names, the units and the first readings are, among a file's first rows."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dutypoint_edge.errors import InputError
+
+from .cells import Kind, kind, usual_kind
+from .limits import HEAD_ROWS, MAX_COLUMNS, require_at_most
+from .log import Notes
+from .names import AbsentError, distinct, is_unit
+from .writing import as_typed
+
+Row = Sequence[str]
+
+_UNITS_LABEL = re.compile(r"(eng\w*\.? ?)?(units?|einheit(en)?|unités?|uom):?|TS", re.IGNORECASE)
+_OTHER_LABEL = re.compile(r"desc(ription|riptor)?:?|comment:?|(data.?)?type:?", re.IGNORECASE)
+_TIME_LABEL = re.compile(r"time|date|zeit|datum", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The columns of a table, and the index of its first row of readings."""
+
+    names: list[str]
+    units: list[str]
+    start: int
+
+
+def find_heading(head: Sequence[Row], header_row: int | None, notes: Notes) -> Heading:
+    """Pass over titles and export details. `header_row` counts from 1, and 0 means none."""
+    rows = {
+        index: cells for index, row in enumerate(head) if any(cells := [c.strip() for c in row])
+    }
+    if not rows:
+        raise AbsentError("It is empty. Export it again.")
+    require_at_most(max(map(filled_width, rows.values())), MAX_COLUMNS, "columns")
+    if header_row and header_row - 1 not in rows:
+        raise InputError(f"Row {header_row} is empty or past row {HEAD_ROWS}. Check --header-row.")
+
+    below = {index: row for index, row in rows.items() if index >= (header_row or 0)}
+    body = list(below.values())[len(below) // 2 :][-30:]
+    width = sorted(map(filled_width, body))[len(body) // 2] if body else 0
+    kinds = [usual_kind(_at(row, column) for row in body) for column in range(width)]
+    start = _first_readings(below, kinds)
+    above = {index: row for index, row in rows.items() if index < start}
+
+    if header_row == 0 or not above:
+        notes["Names"] = "none in the file, so columns are named by their place"
+        count = max(map(filled_width, body))
+        return Heading(distinct([""] * count), [""] * count, start)
+    reach = max(map(len, body))
+    top = (
+        header_row - 1
+        if header_row
+        else max(above, key=lambda index: (_fitness(above[index], kinds, reach), index))
+    )
+    count = max(filled_width(above[top]), min(len(above[top]), max(map(filled_width, body))))
+    names = [clean_name(cell) for cell in above[top][:count]]
+    names[0] = names[0].removeprefix("# ")
+    notes["Names"] = f"row {top + 1}"
+
+    units = [""] * count
+    for index, row in above.items():
+        if index > top and _gives_units(row):
+            units = [clean_name(_at(row, column)).strip("[]() ") for column in range(count)]
+            notes["Names"] += f", with units in row {index + 1}"
+            break
+    return Heading(distinct(names), units, start)
+
+
+def clean_name(cell: str) -> str:
+    """Return a name on one line, without outer spaces or a spreadsheet's apostrophe."""
+    return re.sub(r"\s*[\r\n]\s*", " ", as_typed(unicodedata.normalize("NFC", cell))).strip()
+
+
+def filled_width(row: Row) -> int:
+    """Count a row's cells up to the last that is not empty."""
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+
+
+def _at(row: Row, column: int) -> str:
+    return row[column] if column < len(row) else ""
+
+
+def _first_readings(rows: dict[int, list[str]], kinds: list[Kind]) -> int:
+    """Find the first row that is like the body and is not followed at once by a row of names."""
+    stamped = [column for column, found in enumerate(kinds) if found == "stamp"]
+    numeric = [column for column, found in enumerate(kinds) if found == "number"]
+
+    def holds_readings(row: Row) -> bool:
+        if stamped:
+            return kind(_at(row, stamped[0])) == "stamp"
+        found = [kind(_at(row, column)) for column in numeric]
+        return "number" in found and found[0] in ("number", "empty")
+
+    def holds_names(row: Row) -> bool:
+        found = [kind(_at(row, column)) for column in stamped + numeric]
+        return not holds_readings(row) and found.count("word") > max(1, len(found) // 2)
+
+    indices = list(rows)
+    for place, index in enumerate(indices):
+        following = (rows[later] for later in indices[place + 1 : place + 3])
+        named = any(holds_names(rows[earlier]) for earlier in indices[max(place - 4, 0) : place])
+        if holds_readings(rows[index]) and (named or not any(map(holds_names, following))):
+            return index
+    raise AbsentError(
+        "It has no rows of readings. If it should, check the export, or give --separator."
+    )
+
+
+def _fitness(row: Row, kinds: list[Kind], reach: int) -> float:
+    """Score a row as the header: a different name over each column, and nothing beyond them."""
+    if _UNITS_LABEL.fullmatch(row[0]) and _gives_units(row[1:]):
+        return -1
+    cells = {cell for cell in row[: len(kinds)] if cell}
+    weights = (
+        0.3 if is_unit(cell) else 0.6 if kind(cell) in ("number", "stamp") else 1 for cell in cells
+    )
+    clock = kinds.index("stamp") if "stamp" in kinds else 0
+    names_time = bool(_TIME_LABEL.search(_at(row, clock))) and len(cells) > 1
+    describes = bool(_OTHER_LABEL.fullmatch(row[0]))
+    stray = min(sum(map(bool, row[reach:])), 2)
+    remarks = row[0].endswith(":") or any(kind(cell) == "stamp" for cell in cells)
+    return sum(weights) + names_time - describes - stray / 2 - 2 * remarks
+
+
+def _gives_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    return bool(cells) and (
+        bool(_UNITS_LABEL.fullmatch(cells[0])) or 2 * sum(map(is_unit, cells)) >= len(cells)
+    )

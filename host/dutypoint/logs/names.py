@@ -1,0 +1,113 @@
+"""Column names: their units, and finding the one that a user means."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from dutypoint_edge.errors import InputError
+
+# Units that cannot be taken for a word at the end of a name such as `P1_kPa`.
+_PLAIN_UNITS = (
+    r"[khm]?pa|m?bar[ag]?|psi[ag]?|rpm|k?hz|[km]wh?|kva|nm|deg_?[cf]?|pct|percent|m3/?h|[lg]p[ms]|"
+    r"tph|mm|cm|m[av]|amps?|volts?"
+)
+_UNIT = re.compile(
+    rf"{_PLAIN_UNITS}|[smhdvawkcflgtn%‰-]|[muµμn]s|sec(ond)?s?|min(ute)?s?|hours?|days?|kg|ft|in|ph|"
+    r"pp[mb]|ntu|db|wh|mwc|mh2o|m[23²³]|°.?|\S{1,6}/\S{1,5}|[ydmhs]{2,4}([-/.: ][ydmhs]{2,4})+|"
+    r"utc|ts|rn|units?|none|avg|smp|\[.*\]|\(.*\)",
+    re.IGNORECASE,
+)
+_BRACKETED = re.compile(r"(.*\S)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\))", re.DOTALL)
+_SUFFIXED = re.compile(rf"(.+)[_ ]({_PLAIN_UNITS})", re.IGNORECASE)
+_COPY = re.compile(r"#\d+$")
+
+
+class AbsentError(InputError):
+    """What was asked for is not in this table, though another sheet may have it."""
+
+
+def is_unit(text: str) -> bool:
+    """Tell whether a cell reads like a unit of measure."""
+    return bool(_UNIT.fullmatch(text))
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """Part `flow [l/s]`, `flow (l/s)` or `P1_kPa` into name and unit; the unit may be empty."""
+    if found := _BRACKETED.fullmatch(name):
+        unit = (found[2] or found[3] or "").strip()
+        if is_unit(unit) or (found[2] and not unit.isdigit()):
+            return found[1], unit
+    found = _SUFFIXED.fullmatch(name)
+    return (found[1], found[2]) if found else (name, "")
+
+
+def folded(name: str) -> str:
+    """Return what is left of a name when letter case, spacing and Unicode form do not count."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def words(name: str) -> str:
+    """Return a name as lower-case words, without its brackets or the number of a repeated name."""
+    bare = re.sub(r"[\[(].*", "", original(name))
+    return " ".join(re.findall(r"[^\W_]+", folded(bare)))
+
+
+def original(name: str) -> str:
+    """Return a name without the number that `distinct` gave it."""
+    return _COPY.sub("", name)
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Name unnamed columns by their place, and number those that share a name."""
+    named = [name or f"column{place}" for place, name in enumerate(names, 1)]
+    while len(counts := Counter(named)) < len(named):
+        seen: Counter[str] = Counter()
+        for place, name in enumerate(named):
+            if counts[name] > 1:
+                seen[name] += 1
+                named[place] = f"{name}#{seen[name]}"
+    return named
+
+
+def matches(wanted: str, names: Sequence[str]) -> list[str]:
+    """Return the names that equal `wanted`, or else do so but for case, spaces or a unit."""
+    if wanted in names:
+        return [wanted]
+    key = folded(wanted)
+    if same := [name for name in names if key in (folded(name), folded(original(name)))]:
+        return same
+    stem, unit = split_unit(key)
+    parted = {name: split_unit(folded(name)) for name in names}
+    return [
+        name
+        for name, (its_stem, its_unit) in parted.items()
+        if its_stem == stem and (not unit or not its_unit or unit == its_unit)
+    ]
+
+
+def find(wanted: str, names: Sequence[str], what: str = "column") -> str:
+    """Return the one name that `wanted` means."""
+    found = matches(wanted, names)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(f"{wanted!r} could be {listed(found, 'or')}. Give the whole name.")
+    by_key = {folded(name): name for name in names}
+    near = difflib.get_close_matches(folded(wanted), by_key, n=3)
+    near += [key for key in by_key if folded(wanted) in key and key not in near]
+    hint = (
+        f"Did you mean {listed([by_key[key] for key in near], 'or')}?"
+        if near
+        else f"It has {listed(names, limit=12)}."
+    )
+    raise AbsentError(f"There is no {what} {wanted!r}. {hint}")
+
+
+def listed(names: Sequence[str], joint: str = "and", limit: int = 6) -> str:
+    """Quote some names in a sentence."""
+    shown = [repr(name[:60]) for name in names[:limit]]
+    if len(names) > limit:
+        shown.append(f"{len(names) - limit} more")
+    return f" {joint} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]])) or "none"
