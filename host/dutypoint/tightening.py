@@ -15,7 +15,7 @@ from .experiment.driving import Driver, driver_of
 from .experiment.envelope import Envelope
 from .experiment.pupils import examples_of, pupils_of, widened_signals, with_pupils
 from .experiment.relearning import relearned, vetted
-from .experiment.sequential import run_test
+from .experiment.sequential import Chooser, run_test
 from .experiment.sheet import check_points, require_points
 from .experiment.site import Limits, Site
 from .learning.arrays import Floats, evenly
@@ -124,7 +124,8 @@ def _run(
             for output, each in enumerate(pupils)
         ]
 
-    taught = run_test(pupils, envelope, measure, points, rng, Brief.of(model).most_parameters)
+    choose = Chooser.of(envelope, points, rng).next_point
+    taught = run_test(pupils, choose, measure, points, rng, Brief.of(model).most_parameters)
     driver.visit(home)
     counts = [asdict(each.estimate.convergence) for each in taught]
     return with_pupils(model, signals, taught), counts

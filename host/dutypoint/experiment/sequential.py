@@ -1,9 +1,10 @@
 """The paper's loop: choose a point, run the machine there, take the reading in, and go again."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ..learning.arrays import Floats
 from ..learning.cascade import grow
@@ -11,13 +12,15 @@ from ..learning.dynamics import Feature
 from ..learning.levenberg import Examples, huber_loss, typical_error
 from ..learning.mnqoa import Estimate, refreshed, take_in
 from ..learning.network import Net, with_ones
+from ..learning.pruning import pruned
 from ..learning.sded import information_gain
 from ..learning.structure import Bank, trained
 from .envelope import Envelope
 from .search import best_point
 
 REFIT_EVERY = 10
-CANDIDATES = 400
+_CANDIDATES = 400
+_SPACING = 0.35  # of the step of an even grid with as many points
 _REFIT_STEPS = 40
 _MISFIT = 0.4  # of gamma, which is three standard deviations
 
@@ -44,36 +47,56 @@ class Pupil:
         return self.estimate.leverage(self.at(points))
 
 
-def next_point(
-    pupils: Sequence[Pupil], envelope: Envelope, starts: Floats, rng: np.random.Generator
-) -> Floats:
-    """The admissible point whose reading tells the most about all the outputs together."""
+@dataclass(eq=False)
+class Chooser:
+    """Gives the admissible point whose reading tells the most about all the outputs together.
 
-    def gain(points: Floats) -> Floats:
-        return information_gain([pupil.leverage(points) for pupil in pupils])
+    D-optimal points repeat, and so cannot show where the network has the wrong shape. A point
+    therefore counts for less the nearer it is to an earlier one, on the scale of `spacing`.
+    """
 
-    return best_point(gain, envelope, starts, rng)
+    envelope: Envelope
+    starts: Floats
+    spacing: float
+    rng: np.random.Generator
+    earlier: list[Floats] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, envelope: Envelope, points: int, rng: np.random.Generator) -> "Chooser":
+        free = max(int((envelope.span > 0).sum()), 1)
+        spacing = _SPACING * points ** (-1 / free)
+        return cls(envelope, envelope.sample(_CANDIDATES, rng), spacing, rng)
+
+    def next_point(self, pupils: Sequence[Pupil]) -> Floats:
+        unit = self.spacing * np.where(self.envelope.span > 0, self.envelope.span, 1)
+        earlier = np.reshape(self.earlier, (-1, len(unit))) / unit
+
+        def gain(points: Floats) -> Floats:
+            apart = cdist(points.T / unit, earlier).min(axis=1, initial=1)
+            return information_gain([pupil.leverage(points) for pupil in pupils]) * apart**2
+
+        self.earlier.append(best_point(gain, self.envelope, self.starts, self.rng))
+        return self.earlier[-1]
 
 
 def run_test(
     pupils: Sequence[Pupil],
-    envelope: Envelope,
+    choose: Callable[[list[Pupil]], Floats],
     measure: Callable[[Floats], Sequence[Examples]],
     points: int,
     rng: np.random.Generator,
-    most_parameters: int = 0,
+    most_parameters: int,
 ) -> list[Pupil]:
-    """SDED with MNQOA after each point, and a refit after every few points and after the last.
+    """MNQOA after each chosen point, and a refit after every few points and after the last.
 
     `measure` runs the machine at a point. For each output it gives what was read on the way, with
     the settled reading last. A refit may grow a network up to `most_parameters`.
     """
-    starts = envelope.sample(CANDIDATES, rng)
     now = list(pupils)
     for first in range(0, points, REFIT_EVERY):
         before = now
         for _ in range(min(REFIT_EVERY, points - first)):
-            readings = measure(next_point(now, envelope, starts, rng))
+            readings = measure(choose(now))
             now = [_shown(pupil, new) for pupil, new in zip(now, readings, strict=True)]
         now = [_refitted(*pair, most_parameters, rng) for pair in zip(now, before, strict=True)]
     return now
@@ -105,7 +128,7 @@ def _refitted(pupil: Pupil, before: Pupil, most_parameters: int, rng: np.random.
     )
     estimate = refreshed(replace(pupil.estimate, net=start), examples, _REFIT_STEPS)
     newest = errors(estimate.net)[len(before.examples) :]
-    if most_parameters and len(newest) and typical_error(newest) > _MISFIT * gamma:
+    if len(newest) and typical_error(newest) > _MISFIT * gamma:
         grown = _grown(estimate.net, pupil, most_parameters, rng)
         estimate = refreshed(replace(estimate, net=grown), examples, steps=0)
     return replace(pupil, estimate=estimate)
@@ -115,7 +138,9 @@ def _grown(net: Net, pupil: Pupil, most_parameters: int, rng: np.random.Generato
     """Growth may drop features. They stay on with no weight, so that SDED still explores them."""
     examples = pupil.examples
     bank = Bank(list(pupil.features), replace(examples, x=examples.x[:-1]), span=10**9)
-    best = grow(trained(net, tuple(range(len(pupil.features))), bank), bank, most_parameters, rng)
+    # Weight decay switches off the units that a narrow log does without, and they never wake.
+    start = pruned(trained(net, tuple(range(len(pupil.features))), bank), bank)
+    best = grow(start, bank, most_parameters, rng)
     layer = np.zeros((best.net.unit_count + 1, net.width))
     layer[:, [*best.picks, -1]] = best.net.layer
     return Net.of(layer, best.net.gains)

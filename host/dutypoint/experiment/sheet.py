@@ -14,7 +14,7 @@ from ..learning.network import Net
 from .envelope import Envelope
 from .pupils import pupils_of, widened_signals
 from .route import short_route
-from .sequential import CANDIDATES, Pupil, next_point
+from .sequential import Chooser, Pupil
 from .site import Site
 
 MOST_POINTS = 1000
@@ -66,7 +66,8 @@ def schedule(site: Site, envelope: Envelope, count: int, rng: np.random.Generato
     """Each stage opens with a check point, and its other points follow in a short route."""
     steps = _steps(envelope)
     inner = envelope.shrunk(0.51 * steps)
-    starts = inner.sample(CANDIDATES, rng)
+    chooser = Chooser.of(inner, count, rng)
+    starts = chooser.starts
     pupils = pupils_of(site, widened_signals(site, envelope, rng))
     pupils = [_doubting(pupil, starts, envelope, rng) for pupil in pupils]
     ends = [count >> halvings for halvings in range(10, 0, -1) if count >> halvings >= _LEAST_STAGE]
@@ -79,7 +80,7 @@ def schedule(site: Site, envelope: Envelope, count: int, rng: np.random.Generato
         checks += [True] * len(chosen) + [False] * (last - first - len(chosen))
         ahead = pupils
         while len(chosen) < last - first:
-            chosen.append(_rounded(next_point(ahead, inner, starts, rng), steps))
+            chosen.append(_rounded(chooser.next_point(ahead), steps))
             ahead = _after(ahead, chosen[-1])
         for index in short_route(np.array(chosen) / np.where(steps > 0, envelope.span, 1)):
             points.append(chosen[index])
