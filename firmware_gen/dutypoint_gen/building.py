@@ -24,6 +24,7 @@ from .readying import ready_model
 from .toolchain import FIRMWARE_FOLDER, compile_elf
 
 UNLIMITED_GROWTH = 1000.0
+_KEEP_NAMES = "-Wl,-u,dpt_build,-u,dpt_board"
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def build_firmware(
             [*own, *filter(None, [*map(board.find, board.sources), options.sampler])],
             linker_script=linker_script(board),
             include_folders=[scratch, *INCLUDE_FOLDERS, *board.folders],
-            flags=[f"-DDPT_BAUD={board.baud}ul", "-Wl,-u,dpt_build", *board.flags, *flags],
+            flags=[f"-DDPT_BAUD={board.baud}ul", _KEEP_NAMES, *board.flags, *flags],
         )
     image = pack_image(ready.model, ready.kernel)
     return Firmware(elf, read_elf(elf), board, options, ready.model, ready.kernel, image, room)

@@ -118,7 +118,11 @@ def firmware_sources(
     names = ", ".join(_pair(name) for name in (own, saved, firmware))
     files["dpt_build.h"] = render(
         "dpt_build.h",
-        macros=macros | {"DPT_BUILD": f"{{{names}, {signals_checksum(source):#x}u}}"},
+        macros=macros
+        | {
+            "DPT_BUILD": f"{{{names}, {signals_checksum(source):#x}u}}",
+            "DPT_BOARD": c_string(board.name),
+        },
         image=[hex(word) for (word,) in struct.iter_unpack("<I", image) if options.pushable],
         runtime=[path.name for path in sorted(RUNTIME_FOLDER.glob("*.c"))],
     )

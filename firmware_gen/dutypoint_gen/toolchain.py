@@ -17,6 +17,8 @@ FIRMWARE_FOLDER = Path(__file__).parent / "firmware"
 _FLAGS = ("-ffp-contract=off", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
 # Without -g zig strips the symbols too.
 _BARE = ("-ffreestanding", "-fno-unwind-tables", "-fomit-frame-pointer", "-g", "-Wl,-e,reset")
+# On eight bits inlining costs a fifth more flash, and saves only a twentieth of the cycles.
+_AVR_SMALL = ("-Os", "-fno-inline", "-mrelax", "-mcall-prologues", "-mstrict-X")
 # Far more than the chip has, so that a model that is too large links and `build` says by how much.
 _AVR_ROOM = ("-Wl,--defsym=__TEXT_REGION_LENGTH__=1M", "-Wl,--defsym=__DATA_REGION_LENGTH__=60K")
 _MOST_SECONDS = 600
@@ -45,7 +47,7 @@ CORES = {
         _zig("cortex-m4f", "thumb-freestanding-eabihf", "cortex_m4+vfp4d16sp", "start_arm.c", True),
         _zig("cortex-m0", "thumb-freestanding-eabi", "cortex_m0", "start_arm.c"),
         _zig("rv32", "riscv32-freestanding", "generic_rv32+m+c+zicsr", "start_riscv.c"),
-        Core("avr", "avr-gcc", ("-std=gnu99", "-Os", "-mrelax", *_AVR_ROOM)),
+        Core("avr", "avr-gcc", ("-std=gnu99", *_AVR_SMALL, *_AVR_ROOM)),
     )
 }
 

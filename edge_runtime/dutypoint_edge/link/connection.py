@@ -15,6 +15,9 @@ USUAL_BAUD = 115200
 PATIENCE_SECONDS = 5.0
 """Outlasts a boot loader's two deaf seconds, and the erasing of a large sector."""
 _FIRST_WAIT, _SHORTEST_WAIT, _LONGEST_WAIT = 0.25, 0.02, 1.0
+# Opening the port resets an Arduino Mega, which misses the first request. Its boot loader then
+# hands over only after a second of silence.
+_BOOT_WAIT = 1.5
 _KEPT_MESSAGES, _SHOWN_MESSAGES = 2000, 10
 _KEPT_REPORTS = 4096
 # Without part of its checksum a frame is void, should the request before it need repeating.
@@ -64,7 +67,8 @@ class Link:
         while True:
             sent = time.monotonic()
             self._send(message)
-            if reply := self._await(kind, sent + wait, following):
+            quiet = wait if self._answered or self.repeats else min(_BOOT_WAIT, self.patience)
+            if reply := self._await(kind, sent + quiet, following):
                 break
             self._collisions += bool(self._ahead)
             following = None

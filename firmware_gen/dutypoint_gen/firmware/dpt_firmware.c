@@ -7,6 +7,7 @@
 #include "dpt_firmware.h"
 
 const DPT_ROM dpt_build_t dpt_build __attribute__((used)) = DPT_BUILD;
+const DPT_ROM char dpt_board[] __attribute__((used)) = DPT_BOARD; /* `flash` checks it */
 
 #include "dpt_judge.c"
 

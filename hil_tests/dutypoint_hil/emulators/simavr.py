@@ -15,7 +15,7 @@ from pathlib import Path
 from dutypoint_edge.errors import RigError
 from dutypoint_gen.board import Board
 from dutypoint_gen.elf import Program, read_elf
-from dutypoint_gen.image_files import write_image
+from dutypoint_gen.image_files import flash_contents
 from dutypoint_gen.toolchain import require_program
 
 from ..counting import Call, Cost
@@ -38,7 +38,7 @@ class TimedCost(Cost):
 
 @contextmanager
 def start(board: Board, elf: Path, state: Path) -> Iterator[str]:
-    with run_chip(board, _flash_of(elf.read_bytes())) as port:
+    with run_chip(board, flash_contents(elf.read_bytes()).as_binary()) as port:
         yield port
 
 
@@ -64,7 +64,7 @@ def count_calls(board: Board, elf: bytes, calls: Sequence[Call]) -> list[TimedCo
     """Run the start-up code as far as `main`, and then make the calls in turn."""
     program = read_elf(elf)
     orders = "".join(_orders(program, call) for call in calls)
-    with _command("count", board, _flash_of(elf)) as words:
+    with _command("count", board, flash_contents(elf).as_binary()) as words:
         main = str(program.symbols["main"].address)
         done = subprocess.run([*words, main], input=orders, capture_output=True, encoding="ascii")
     if done.returncode != 0:
@@ -89,12 +89,6 @@ def _orders(program: Program, call: Call) -> str:
     lines.append(f"c {program.symbols[call.function].address} 0")
     lines += [f"r {address(name)} {program.symbols[name].size}" for name in call.reads]
     return "\n".join(lines) + "\n"
-
-
-def _flash_of(elf: bytes) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="dutypoint-") as scratch:
-        write_image(elf, Path(scratch, "flash.bin"))
-        return Path(scratch, "flash.bin").read_bytes()
 
 
 @contextmanager

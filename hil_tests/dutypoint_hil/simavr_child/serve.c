@@ -15,6 +15,7 @@
 #include "chip.h"
 
 #define SLICE_CYCLES 16000u
+#define RESET_S 0.065 /* the start-up delay that an Arduino's fuses select */
 
 static avr_t *avr;
 static avr_uart_t *uart;
@@ -22,6 +23,9 @@ static int listener, client = -1;
 static uint8_t incoming[4096], outgoing[4096];
 static size_t received, delivered, unsent;
 static double waited_s; /* by the chip, and not yet by this process */
+static double arrived_s;
+static double awake_s; /* when the latest reset ended */
+static double boot_s;  /* the time by the boot loader's clock, which lags on a busy host */
 
 static double now_s(void)
 {
@@ -72,6 +76,7 @@ static void accept_client(void)
         avr_reset(avr);
         avr_regbit_set(avr, avr->reset_flags.extrf);
         received = delivered = unsent = 0;
+        boot_s = awake_s = now_s() + RESET_S;
     }
 }
 
@@ -97,8 +102,9 @@ static void exchange(void)
         accept_client();
     } else if (watched[1].revents != 0) {
         const ssize_t count = recv(client, incoming, sizeof(incoming), 0);
+        arrived_s = now_s();
         delivered = 0;
-        received = count > 0 ? (size_t)count : 0;
+        received = count > 0 && arrived_s >= awake_s ? (size_t)count : 0;
         if (count <= 0) {
             close(client);
             client = -1;
@@ -135,17 +141,20 @@ int main(int count, char **words)
     uart->flags = 0; /* neither echo to standard output nor sleep when polled */
     avr_irq_register_notify(uart->io.irq + UART_IRQ_OUTPUT, on_output, NULL);
     listen_on_loopback();
+    boot_s = now_s();
     for (;;) {
         const avr_cycle_count_t began = avr->cycle;
-        const double began_s = now_s();
         while (avr->cycle - began < SLICE_CYCLES) {
             advance(avr);
         }
-        if (avr->reset_pc != 0 && avr->pc >= avr->reset_pc) {
-            const double ahead_s = (double)SLICE_CYCLES / avr->frequency - (now_s() - began_s);
-            waited_s += ahead_s > 0.0 ? ahead_s : 0.0;
+        const int booting = avr->reset_pc != 0 && avr->pc >= avr->reset_pc;
+        if (booting) {
+            boot_s += (double)SLICE_CYCLES / avr->frequency;
+            waited_s = boot_s > now_s() ? boot_s - now_s() : 0.0;
         }
         exchange();
-        deliver();
+        if (!booting || boot_s >= arrived_s) {
+            deliver();
+        }
     }
 }

@@ -43,6 +43,7 @@ enum { RE = 1 << 2, TE = 1 << 3, RXNEIE = 1 << 5, UE = 1 << 13, USART1_INTERRUPT
 #define CORE_HZ 168000000u
 #define APB2_HZ (CORE_HZ / 2u)
 #define START_READS 400000u    /* 0.1 s at least, at the 16 MHz of a reset */
+#define CLOCK_READS 20000u     /* 5 ms at least; the PLL locks in 0.3 ms */
 #define FLASH_READS 200000000u /* 4 s at least; erasing a sector takes up to 2 s */
 
 #if defined(CRYSTAL_MHZ) && ((CRYSTAL_MHZ < 4) || (CRYSTAL_MHZ > 26))
@@ -103,11 +104,11 @@ static void start_clocks(void)
     RCC_PLLCFGR = (RCC_PLLCFGR & ~(uint32_t)PLL_FIELDS) | source | (336u * PLLN) | (7u * PLLQ);
     RCC_CR |= PLLON;
     FLASH_ACR = WAIT_STATES | ICEN | DCEN;
-    (void)dpt_await(&FLASH_ACR, LATENCY, WAIT_STATES, START_READS);
+    (void)dpt_await(&FLASH_ACR, LATENCY, WAIT_STATES, CLOCK_READS);
     RCC_CFGR = PPRE1_BY_4 | PPRE2_BY_2;
-    (void)dpt_await(&RCC_CR, PLLRDY, PLLRDY, START_READS);
+    (void)dpt_await(&RCC_CR, PLLRDY, PLLRDY, CLOCK_READS);
     RCC_CFGR = PPRE1_BY_4 | PPRE2_BY_2 | SW_PLL; /* the chip switches only once the PLL has locked */
-    (void)dpt_await(&RCC_CFGR, SWS, SWS_PLL, START_READS);
+    (void)dpt_await(&RCC_CFGR, SWS, SWS_PLL, CLOCK_READS);
 }
 
 void dpt_port_start(void)

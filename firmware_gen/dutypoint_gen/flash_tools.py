@@ -1,0 +1,143 @@
+"""The command lines of the programs that write flash, and how each shows that it succeeded."""
+
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dutypoint_edge.errors import InputError
+
+HEX_FILE = "firmware.hex"
+"""The tools run in its folder: avrdude would split a longer path at a colon, and pyocd at an @."""
+
+RESETS = {
+    "openocd": ("reset halt", "reset run"),
+    "pyocd": ("reset halt", "reset"),
+    "qemu": ("system_reset", "system_reset"),
+}
+"""For each kind of gdb server, its monitor commands before and after loading."""
+
+_GDB_NAMES = ("gdb-multiarch", "arm-none-eabi-gdb", "gdb")
+
+
+@dataclass(frozen=True)
+class FlashSettings:
+    """The [flash] table of `board.toml`.
+
+    Attributes:
+        target: The tool's name for the chip.
+        programmer: avrdude's name for the programmer or boot loader.
+        baud: That of the boot loader.
+        arguments: More words for `tool`.
+    """
+
+    tool: str
+    target: str | None = None
+    programmer: str | None = None
+    baud: int | None = None
+    arguments: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Hookup:
+    """How this board is reached.
+
+    Attributes:
+        port: Its serial port.
+        probe: Part of the unique ID of a debug probe, for pyocd.
+        server: HOST:PORT of a running gdb server.
+        server_kind: A key of `RESETS`.
+        mass_erase: Erase the whole chip, which also unlocks a protected one.
+    """
+
+    port: str | None = None
+    probe: str | None = None
+    server: str | None = None
+    server_kind: str = "openocd"
+    mass_erase: bool = False
+
+
+@dataclass(frozen=True)
+class Tool:
+    """An exit status of 0 proves little: pyocd gives it after Ctrl-C, and gdb if its last command
+    worked. So the output must match `success`, and must not match `failure`."""
+
+    words: Callable[[FlashSettings, Hookup], list[str]]
+    success: str
+    failure: str | None
+    install: str
+    advice: str
+
+
+def _pyocd(settings: FlashSettings, hookup: Hookup) -> list[str]:
+    words = ["pyocd", "load", "--no-wait", f"--target={_required(settings.target, 'target')}"]
+    # Left alone, pyocd unlocks a protected chip by erasing all of it.
+    words += ["-O", f"auto_unlock={str(hookup.mass_erase).lower()}"]
+    words += [f"--erase={'chip' if hookup.mass_erase else 'sector'}"]
+    words += [f"--uid={hookup.probe}"] if hookup.probe else []
+    return [*words, HEX_FILE, *settings.arguments]
+
+
+def _avrdude(settings: FlashSettings, hookup: Hookup) -> list[str]:
+    if not hookup.port:
+        raise InputError("avrdude needs the board's serial port. Give --port, such as COM3.")
+    words = ["avrdude", "-p", _required(settings.target, "target")]
+    words += ["-c", _required(settings.programmer, "programmer")]
+    words += ["-P", re.sub(r"(?i)^socket://", "net:", hookup.port)]
+    words += ["-b", str(settings.baud)] if settings.baud else []
+    words += ["-e" if hookup.mass_erase else "-D", *settings.arguments]
+    return [*words, "-U", f"flash:w:{HEX_FILE}:i"]
+
+
+def _gdb(settings: FlashSettings, hookup: Hookup) -> list[str]:
+    # Anything else after `target` could be a pipe to a shell command.
+    if not re.fullmatch(r"([\w.-]+|\[[\da-f:]+\]):\d{1,5}", hookup.server or "", re.ASCII):
+        raise InputError("gdb needs a running gdb server. Give --server as HOST:PORT.")
+    if hookup.mass_erase:
+        raise InputError("gdb cannot erase the whole chip. Leave out --mass-erase, or use pyocd.")
+    before, after = RESETS[hookup.server_kind]
+    commands = [
+        "set tcp connect-timeout 3",
+        "set remotetimeout 30",  # a server is silent while it erases
+        f"target extended-remote {hookup.server}",
+        f"monitor {before}",
+        "load",
+        "compare-sections",
+        f"monitor {after}",
+        "detach",
+    ]
+    words = [next(filter(shutil.which, _GDB_NAMES), _GDB_NAMES[0]), "-nx", "-batch"]
+    words += [*settings.arguments, *(word for each in commands for word in ("-ex", each))]
+    return [*words, HEX_FILE]
+
+
+def _required(value: str | None, key: str) -> str:
+    if value is None:
+        raise InputError(f"This tool needs `{key}` in the [flash] table of board.toml. Add it.")
+    return value
+
+
+TOOLS = {
+    "pyocd": Tool(
+        _pyocd,
+        success=r"programmed \d+ bytes",
+        failure=None,
+        install="Get it with: pip install pyocd",
+        advice="Check the probe, and choose among several with --probe; "
+        "a locked chip needs --mass-erase.",
+    ),
+    "avrdude": Tool(
+        _avrdude,
+        success=r"bytes of flash verified",
+        failure=None,
+        install="Install it, or add the folder of the Arduino IDE's copy to PATH.",
+        advice="Check --port and --board, and close any serial monitor.",
+    ),
+    "gdb": Tool(
+        _gdb,
+        success=r"(?s)Transfer rate.*: matched\.",
+        failure=r"MIS-MATCHED",
+        install="Install it, or Arm's toolchain with arm-none-eabi-gdb.",
+        advice="Check that the server runs, and --server-kind.",
+    ),
+}

@@ -1,0 +1,70 @@
+"""`dutypoint flash`: write firmware to a board."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from dutypoint_edge.errors import InputError
+from dutypoint_gen.flash_tools import HEX_FILE, RESETS, TOOLS, Hookup
+
+from ._device_options import FILE, port_option
+from ._terminal import progress
+
+
+@click.command()
+@click.argument("image", metavar="FW.elf", type=FILE)
+@click.option("--board", required=True, help="One from docs/boards.md, or the folder of your own.")
+@port_option
+@click.option(
+    "--tool",
+    type=click.Choice(list(TOOLS), case_sensitive=False),
+    help="The default is the board's own; gdb where --server is given.",
+)
+@click.option("--probe", help="For pyocd: part of the ID of one of several probes.")
+@click.option("--server", metavar="HOST:PORT", help="For gdb: a gdb server that is running.")
+@click.option(
+    "--server-kind",
+    type=click.Choice(list(RESETS), case_sensitive=False),
+    default=Hookup.server_kind,
+    show_default=True,
+    help="Which program that server is.",
+)
+@click.option("--mass-erase", is_flag=True, help="Erase the whole chip, and so unlock it.")
+@click.option("--dry-run", is_flag=True, help="Check the image and print the tool's command.")
+def command(
+    image: Path,
+    board: str,
+    port: str | None,
+    tool: str | None,
+    probe: str | None,
+    server: str | None,
+    server_kind: str,
+    mass_erase: bool,
+    dry_run: bool,
+) -> None:
+    """Write an image from `build` to a board, and with --port confirm that the board runs it."""
+    from dutypoint_gen.flashing import confirm_flash, plan_flash, run_flash
+
+    if image.suffix.lower() in (".hex", ".bin"):
+        raise InputError(f"{image} does not say which board it is for. Give the .elf from `build`.")
+    hookup = Hookup(port, probe, server, server_kind, mass_erase)
+    tool = tool or ("gdb" if server else None)
+    plan = plan_flash(image.read_bytes(), board, hookup, tool, str(image))
+    what = f"model {plan.hash} to {plan.board.name} with {plan.tool}"
+    cleared = ", and clear its pushed models" if plan.clears_store else ""
+    if dry_run:
+        click.echo(f"Would write {what}{cleared}. With {image} as {HEX_FILE}:")
+        click.echo(shlex.join(plan.words))
+        return
+    with progress(f"Writing {what}") as say:
+        run_flash(plan)
+        if port:
+            say(f"Greeting the board on {port}")
+            confirm_flash(plan, port)
+    click.echo(f"Wrote {what}{cleared.replace('clear', 'cleared')}.")
+    click.echo(
+        f"The board on {port} confirms it."
+        if port
+        else "That it runs is not confirmed: give --port to check."
+    )
