@@ -13,7 +13,7 @@ from dutypoint_edge.kernels import Kernel, kernel_macros
 from dutypoint_edge.model import Model
 from dutypoint_gen.c_tables import exact_sources
 from dutypoint_gen.elf import Program
-from dutypoint_gen.toolchain import CORES, FIRMWARE_FOLDER
+from dutypoint_gen.toolchain import FIRMWARE_FOLDER, SOFT_FLOAT
 from dutypoint_hil.counting import Call, Cost, count_calls, link_functions
 
 DRIVERS = Path(__file__).parent / "c"
@@ -52,7 +52,7 @@ def kernel_program(
 
     `own_floats` links the firmware's float routines, as `build` does, and not the toolchain's.
     """
-    runtime = [path.name for path in sorted(RUNTIME.glob("dpt_kernel*.c"))]
+    runtime = [path.name for path in sorted(RUNTIME.glob("*.c"))]
     flags = [f"-I{RUNTIME}", f"-DFEATURES={len(model.inputs) + len(model.filters)}"]
     if exact:
         headers = exact_sources(model, kernel)
@@ -60,12 +60,12 @@ def kernel_program(
     else:
         words = np.frombuffer(pack_image(model, kernel), np.uint32)
         headers = {"image.h": c_array("uint32_t", "image", words)}
-        included = [*runtime, "dpt_image.c", "image.h"]
+        included = [*runtime, "image.h"]
         flags += [f"-D{name}={value}u" for name, value in kernel_macros(kernel).items()]
     headers["sources.h"] = "".join(f'#include "{name}"\n' for name in included)
     sources = [DRIVERS / "ours.c"]
-    if own_floats and not CORES[core].has_fpu:
-        sources.append(FIRMWARE_FOLDER / "soft_float.c")
+    if own_floats:
+        sources += [FIRMWARE_FOLDER / name for name in SOFT_FLOAT.get(core, ())]
     return link_with_headers(core, sources, headers, ["prepare", *keep], flags)
 
 

@@ -21,6 +21,7 @@ _BARE = ("-ffreestanding", "-fno-unwind-tables", "-fomit-frame-pointer", "-g", "
 _AVR_SMALL = ("-Os", "-fno-inline", "-mrelax", "-mcall-prologues", "-mstrict-X")
 # Far more than the chip has, so that a model that is too large links and `build` says by how much.
 _AVR_ROOM = ("-Wl,--defsym=__TEXT_REGION_LENGTH__=1M", "-Wl,--defsym=__DATA_REGION_LENGTH__=60K")
+SOFT_FLOAT = {"cortex-m0": ("soft_float.c", "soft_float_m0.S"), "rv32": ("soft_float.c",)}
 _MOST_SECONDS = 600
 
 
@@ -37,8 +38,7 @@ class Core:
 
 def _zig(name: str, target: str, cpu: str, startup: str, has_fpu: bool = False) -> Core:
     flags = ("-target", target, f"-mcpu={cpu}", "-O2", *_BARE)
-    soft_float = () if has_fpu else ("soft_float.c",)
-    return Core(name, "zig", flags, has_fpu, (startup, "start_memory.c", *soft_float))
+    return Core(name, "zig", flags, has_fpu, (startup, "start_memory.c", *SOFT_FLOAT.get(name, ())))
 
 
 CORES = {

@@ -81,7 +81,7 @@ static bool dpt_band_holds(const dpt_model_t *model, uint32_t at, uint32_t panel
     bool holds = at < total;
     if (holds) {
         const uint32_t fine = DPT_FINE_PANELS(model->words[at]);
-        holds = (fine <= ((DPT_FINE_BAND != 0) ? panels : 0u)) &&
+        holds = (fine <= ((uint32_t)DPT_FINE_BAND * panels)) &&
                 dpt_table_holds(total, at + 1u,
                                 (panels + dpt_entries(panels)) - (dpt_entries(panels - fine) / 2u));
     }

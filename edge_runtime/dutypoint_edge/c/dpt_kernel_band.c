@@ -40,7 +40,7 @@ static void dpt_band_gradient(const DPT_ROM dpt_network_t *network, const dpt_po
         for (dpt_index_t f = 0u; f != count; f++) {
             row[f] = (int16_t)dpt_product(slope, point->features[f]);
         }
-        row[count] = (int16_t)((slope + 32) >> 6);
+        row[count] = (int16_t)dpt_halved(slope + 32, 6u);
         last[j] = (int16_t)dpt_product(unit, one * 4);
     }
 }
@@ -52,18 +52,19 @@ static void dpt_band_remainder(const DPT_ROM dpt_network_t *network, const dpt_p
                                int32_t one, const int16_t *gradient, size_t rows,
                                int16_t *remainder)
 {
-    dpt_band_gradient(network, point, one * (1 << DPT_FINE_BITS), remainder);
+    dpt_band_gradient(network, point, one * dpt_signed((uint32_t)1u << DPT_FINE_BITS), remainder);
     DPT_ROLLED
     for (size_t row = 0u; row < rows; row++) {
         /* Only the low 16 bits of the finer gradient were kept, and the difference needs no more. */
-        remainder[row] =
-            (int16_t)((uint16_t)remainder[row] - ((uint32_t)gradient[row] << DPT_FINE_BITS));
+        const uint32_t rest = (uint32_t)remainder[row] - ((uint32_t)gradient[row] << DPT_FINE_BITS);
+        remainder[row] = (int16_t)rest;
     }
 }
 
 static inline uint32_t dpt_band_lost(uint32_t of_r, uint32_t of_panel)
 {
-    const int32_t lost = ((int32_t)of_r >> DPT_FINE_BITS) + ((int32_t)of_panel >> DPT_FINE_BITS);
+    const int32_t lost =
+        dpt_halved((int32_t)of_r, DPT_FINE_BITS) + dpt_halved((int32_t)of_panel, DPT_FINE_BITS);
     return (uint32_t)lost;
 }
 
@@ -87,14 +88,15 @@ static const DPT_ROM uint32_t *dpt_band_refine(const DPT_ROM uint32_t *panel, co
 
 static inline uint64_t dpt_band_squared(uint32_t sum, uint32_t shift)
 {
-    const int32_t value = (int32_t)sum >> shift;
+    const int32_t value = dpt_halved((int32_t)sum, shift);
 #ifdef DPT_SHORT_MULTIPLY
     const uint32_t size = (value < 0) ? (0u - (uint32_t)value) : (uint32_t)value;
     const uint32_t high = size >> 16u;
     const uint32_t low = (uint16_t)size;
     return (((uint64_t)(high * high) << 32u) | (low * low)) + ((uint64_t)(high * low) << 17u);
 #else
-    return (uint64_t)((int64_t)value * value);
+    const int64_t square = (int64_t)value * value;
+    return (uint64_t)square;
 #endif
 }
 
@@ -111,9 +113,12 @@ DPT_API uint64_t dpt_band_square(const DPT_ROM dpt_network_t *network,
     /* Beyond the region r would outgrow its bound, so all of it is halved until it fits. */
     const uint32_t exponent = point->peak >> 23u;
     const uint32_t fitting = 126u + DPT_FEATURE_BITS;
-    const uint32_t halvings = (exponent > fitting) ? (exponent - fitting) : 0u;
+    uint32_t halvings = 0u;
+    if (exponent > fitting) {
+        halvings = exponent - fitting;
+    }
     *coarsening = halvings;
-    const int32_t one = (int32_t)(DPT_BAND_ONE(words[0]) >> halvings);
+    const int32_t one = dpt_signed(DPT_BAND_ONE(words[0]) >> halvings);
     dpt_band_gradient(network, point, one, gradient.rows);
 #if DPT_FINE_BAND
     const size_t fine_rows = (size_t)DPT_FINE_PANELS(words[0]) * DPT_PANEL;
@@ -125,12 +130,12 @@ DPT_API uint64_t dpt_band_square(const DPT_ROM dpt_network_t *network,
 
     const int16_t *end = &gradient.rows[rows];
     DPT_ROLLED
-    for (const int16_t *r = gradient.rows; r != end; r = &r[DPT_PANEL]) {
+    for (size_t first = 0u; first < rows; first += DPT_PANEL) {
+        const int16_t *r = &gradient.rows[first];
         dpt_sums_t sums;
         const DPT_ROM uint32_t *panel = next;
         next = dpt_band_panel(panel, r, end, &sums);
 #if DPT_FINE_BAND
-        const size_t first = (size_t)(r - gradient.rows);
         if (first < fine_rows) {
             next = dpt_band_refine(panel, r, &remainder.rows[first], rows - first, &sums);
         }

@@ -40,10 +40,10 @@ static int32_t dpt_fixed_tanh(int32_t activation, uint32_t lift)
     const uint32_t node = (a20 + 0x8000u) >> 16u;
     const int32_t d20 = (int16_t)a20;
     const uint32_t t16 = (uint32_t)nodes[node] >> 14u;
-    const int32_t s15 = (int32_t)(((~(t16 * (t16 + 1u)) >> 16u) + 1u) >> 1u);
-    const int32_t curve16 = (int32_t)t16 - (((21845 - s15) * d20) >> 19);
-    const int32_t step20 = d20 - (((((d20 * d20) >> 16) * curve16) + 0x80000) >> 20);
-    const int32_t unit = nodes[node] + ((s15 * step20) >> 5);
+    const int32_t s15 = dpt_signed(((~(t16 * (t16 + 1u)) >> 16u) + 1u) >> 1u);
+    const int32_t curve16 = (int32_t)t16 - dpt_halved((21845 - s15) * d20, 19u);
+    const int32_t step20 = d20 - dpt_halved((dpt_halved(d20 * d20, 16u) * curve16) + 0x80000, 20u);
+    const int32_t unit = nodes[node] + dpt_halved(s15 * step20, 5u);
     return (activation < 0) ? -unit : unit;
 }
 

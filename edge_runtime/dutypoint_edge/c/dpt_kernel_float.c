@@ -164,13 +164,14 @@ DPT_API float dpt_mixed_spread(const dpt_model_t *model, const DPT_ROM dpt_netwo
     if (point.peak <= DPT_SATURATED) {
         uint32_t coarsening;
         for (dpt_index_t j = 0u; j != unit_count; j++) {
-            point.units[j] = (int32_t)(units[j] * (float)DPT_UNIT_ONE);
+            const float unit = units[j] * (float)DPT_UNIT_ONE;
+            point.units[j] = (int32_t)unit;
         }
         const uint64_t total =
             dpt_band_square(network, &model->words[network->words_at], &point, &coarsening);
         const float square =
             ((float)(uint32_t)(total >> 32u) * 4294967296.0f) + (float)(uint32_t)total;
-        spread = dpt_float_root(square) * gains[count] * (float)((uint32_t)1u << coarsening);
+        spread = dpt_float_root(square) * gains[count] * dpt_from_bits((127u + coarsening) << 23u);
     }
     return spread;
 }

@@ -30,9 +30,11 @@ static inline uint32_t dpt_band_pair(const DPT_ROM uint32_t *word, const int16_t
     typedef int16_t __attribute__((may_alias)) dpt_half_t;
     const DPT_ROM dpt_half_t *halves = (const DPT_ROM dpt_half_t *)word;
 #else
-    const int16_t halves[2] = {(int16_t)*word, (int16_t)(*word >> 16u)};
+    const int16_t halves[2] = {(int16_t)*word, (int16_t)dpt_halved(dpt_signed(*word), 16u)};
 #endif
-    return (uint32_t)((int32_t)halves[0] * pair[0]) + (uint32_t)((int32_t)halves[1] * pair[1]);
+    const int32_t first = (int32_t)halves[0] * pair[0];
+    const int32_t second = (int32_t)halves[1] * pair[1];
+    return (uint32_t)first + (uint32_t)second;
 }
 
 /* Multiplies r[0] to end[-1], a multiple of four rows, into a panel. Returns what follows it. */
@@ -79,7 +81,8 @@ static inline const DPT_ROM uint32_t *dpt_band_panel(const DPT_ROM uint32_t *pan
     *sums = (dpt_sums_t){a, b, c, d};
 #elif defined(DPT_PANEL_ARM_M0)
     /* Compilers keep the sums on the stack, not in the high registers. */
-#define DPT_M0_COLUMN(sum)  \
+/* cppcheck-suppress [misra-c2012-20.7, misra-c2012-20.10] ; pieces of a string */
+#define DPT_M0_COLUMN(sum)   \
     "ldm %[word]!, {r2}\n\t" \
     "sxth r3, r2\n\t"        \
     "asrs r2, r2, #16\n\t"   \

@@ -76,20 +76,33 @@ typedef struct {
 
 #define DPT_SATURATED dpt_bits(31.0f * (float)DPT_FEATURE_ONE) /* a larger peak is */
 
-/* a * b / 2^32, rounded. Like all the integer code, it takes >> of a negative number to keep the
- * sign, and a conversion to a signed type to wrap, as every supported compiler documents. */
+/* The integer code takes >> of a negative number to keep the sign, and a conversion to a signed
+ * type to wrap. C leaves both to the compiler; every supported one documents them so. */
+static inline int32_t dpt_halved(int32_t value, uint32_t times)
+{
+    /* cppcheck-suppress misra-c2012-10.1 ; a division would round towards zero, and cost more */
+    return value >> times;
+}
+
+static inline int32_t dpt_signed(uint32_t bits)
+{
+    return (int32_t)bits;
+}
+
+/* a * b / 2^32, rounded. */
 static inline int32_t dpt_product(int32_t a, int32_t b)
 {
 #ifdef DPT_SHORT_MULTIPLY
-    const int32_t a_high = a >> 16;
-    const int32_t b_high = b >> 16;
+    const int32_t a_high = dpt_halved(a, 16u);
+    const int32_t b_high = dpt_halved(b, 16u);
     const uint32_t a_low = (uint16_t)a;
     const uint32_t b_low = (uint16_t)b;
-    const int32_t first = (a_high * (int32_t)b_low) + (int32_t)(((a_low * b_low) >> 16u) + 0x8000u);
+    const int32_t first = (a_high * (int32_t)b_low) + dpt_signed(((a_low * b_low) >> 16u) + 0x8000u);
     const int32_t second = (b_high * (int32_t)a_low) + (int32_t)(uint16_t)first;
-    return (a_high * b_high) + (first >> 16) + (second >> 16);
+    return (a_high * b_high) + dpt_halved(first, 16u) + dpt_halved(second, 16u);
 #else
-    return (int32_t)((((int64_t)a * b) + 0x80000000LL) >> 32);
+    const int64_t whole = ((int64_t)a * b) + 0x80000000LL;
+    return dpt_signed((uint32_t)((uint64_t)whole >> 32u));
 #endif
 }
 

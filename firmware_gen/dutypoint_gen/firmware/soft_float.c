@@ -21,6 +21,16 @@
 #define NAMED(arm, other) soft_##arm /* to be tested beside the host's own */
 #endif
 
+#ifdef __ARM_ARCH_6M__ /* soft_float_m0.S has the real names, and passes on what is rare */
+#define ADD soft_fadd
+#define SUBTRACT soft_fsub
+#define MULTIPLY soft_fmul
+#else
+#define ADD NAMED(fadd, addsf3)
+#define SUBTRACT NAMED(fsub, subsf3)
+#define MULTIPLY NAMED(fmul, mulsf3)
+#endif
+
 INLINE uint32_t exponent_of(uint32_t bits)
 {
     return (bits << 1) >> 24;
@@ -60,7 +70,7 @@ INLINE uint32_t packed(uint32_t sign, int32_t exponent, uint32_t significand)
                                              : out_of_range(sign, exponent, significand);
 }
 
-uint32_t NAMED(fadd, addsf3)(uint32_t a, uint32_t b)
+uint32_t ADD(uint32_t a, uint32_t b)
 {
     if ((a << 1) < (b << 1)) {
         const uint32_t larger = b;
@@ -107,9 +117,9 @@ uint32_t NAMED(fadd, addsf3)(uint32_t a, uint32_t b)
     return rounded(a & SIGN, exponent, sum);
 }
 
-uint32_t NAMED(fsub, subsf3)(uint32_t a, uint32_t b)
+uint32_t SUBTRACT(uint32_t a, uint32_t b)
 {
-    return NAMED(fadd, addsf3)(a, b ^ SIGN);
+    return ADD(a, b ^ SIGN);
 }
 
 /* A finite number that is not zero, as 24 bits with the first set. */
@@ -172,10 +182,19 @@ static __attribute__((noinline)) uint32_t rare_product(uint32_t a, uint32_t b)
     return zero ? sign : product(sign, any_parts(a), any_parts(b));
 }
 
-uint32_t NAMED(fmul, mulsf3)(uint32_t a, uint32_t b)
+uint32_t MULTIPLY(uint32_t a, uint32_t b)
 {
     return (is_normal(a) && is_normal(b)) ? product((a ^ b) & SIGN, normal_parts(a), normal_parts(b))
                                           : rare_product(a, b);
+}
+
+/* Just under 2^39 / significand, to 13 bits: a straight line, then two of Newton's steps. */
+INLINE uint32_t reciprocal(uint32_t significand)
+{
+    const uint32_t divisor = (significand >> 8) + 1u;
+    uint32_t inverse = 92521u - ((divisor * 61681u) >> 16);
+    inverse = (inverse * ((0u - (inverse * divisor)) >> 16)) >> 15;
+    return (inverse * ((0u - (inverse * divisor)) >> 16)) >> 15;
 }
 
 uint32_t NAMED(fdiv, divsf3)(uint32_t a, uint32_t b)
@@ -190,51 +209,55 @@ uint32_t NAMED(fdiv, divsf3)(uint32_t a, uint32_t b)
     const parts_t top = any_parts(a);
     const parts_t bottom = any_parts(b);
     const uint32_t doubled = top.significand < bottom.significand;
-    uint32_t rest = (top.significand << doubled) - bottom.significand;
-    uint32_t quotient = 1u;
-#ifdef __riscv_div
-    for (uint32_t round = 0u; round < 3u; round++) {
-        quotient = (quotient << 8) | ((rest << 8) / bottom.significand);
-        rest = (rest << 8) % bottom.significand;
+    const uint32_t inverse = reciprocal(bottom.significand);
+    uint32_t rest = top.significand << doubled;
+    uint32_t quotient = 0u;
+    /* Long division by digits of 12 bits. Each is a little low, and the next makes up for it. */
+    for (uint32_t round = 0u; round < 2u; round++) {
+        const uint32_t digit = ((rest >> 9) * inverse) >> 18;
+        quotient = (quotient << 12) + digit;
+        rest = (rest << 12) - (digit * bottom.significand);
     }
-#else
-#pragma GCC unroll 4
-    for (uint32_t bit = 0u; bit < 24u; bit++) {
-        rest <<= 1;
-        quotient <<= 1;
-        if (rest >= bottom.significand) {
-            rest -= bottom.significand;
-            quotient++;
-        }
+    while (rest >= bottom.significand) {
+        rest -= bottom.significand;
+        quotient++;
+        __asm__("" : "+r"(rest)); /* or the compiler turns this into a division */
     }
-#endif
     return packed(sign, top.exponent - bottom.exponent - (int32_t)doubled + 127,
                   (quotient << 5) | (uint32_t)(rest != 0u));
 }
 
-/* Integers that are ordered as the floats are, with both zeros alike. */
-INLINE int32_t rank(uint32_t bits)
+INLINE bool is_less(uint32_t a, uint32_t b)
 {
-    return (int32_t)(((int32_t)bits < 0) ? (SIGN - bits) : bits);
+    if ((int32_t)a >= 0) {
+        return (a < b) && (b <= INFINITE);
+    }
+    return (a <= (SIGN | INFINITE)) &&
+           (((int32_t)b < 0) ? (b < a) : ((b <= INFINITE) && ((a | b) != SIGN)));
 }
 
-#define COMPARISON(arm, other, test, holds, fails)                                        \
-    int32_t NAMED(arm, other)(uint32_t a, uint32_t b)                                     \
-    {                                                                                     \
-        return ((rank(a) test rank(b)) && !is_nan(a) && !is_nan(b)) ? (holds) : (fails); \
-    }
+INLINE bool is_equal(uint32_t a, uint32_t b)
+{
+    return (a == b) ? !is_nan(a) : (((a | b) << 1) == 0u);
+}
 
 /* libgcc's answer stands in the same relation to zero as a to b. */
 #ifdef __riscv
-#define EITHER(arm, other) other
+#define ANSWER(test, holds, fails) ((test) ? (holds) : (fails))
 #else
-#define EITHER(arm, other) arm
+#define ANSWER(test, holds, fails) (test)
 #endif
-COMPARISON(fcmplt, ltsf2, <, EITHER(1, -1), 0)
-COMPARISON(fcmple, lesf2, <=, EITHER(1, 0), EITHER(0, 1))
-COMPARISON(fcmpgt, gtsf2, >, 1, 0)
-COMPARISON(fcmpge, gesf2, >=, EITHER(1, 0), EITHER(0, -1))
-COMPARISON(fcmpeq, eqsf2, ==, EITHER(1, 0), EITHER(0, 1))
+#define COMPARISON(arm, other, test, holds, fails)    \
+    int32_t NAMED(arm, other)(uint32_t a, uint32_t b) \
+    {                                                 \
+        return ANSWER(test, holds, fails);            \
+    }
+
+COMPARISON(fcmplt, ltsf2, is_less(a, b), -1, 0)
+COMPARISON(fcmpgt, gtsf2, is_less(b, a), 1, 0)
+COMPARISON(fcmple, lesf2, is_less(a, b) || is_equal(a, b), 0, 1)
+COMPARISON(fcmpge, gesf2, is_less(b, a) || is_equal(a, b), 0, -1)
+COMPARISON(fcmpeq, eqsf2, is_equal(a, b), 0, 1)
 
 uint32_t NAMED(ui2f, floatunsisf)(uint32_t value)
 {
