@@ -2,35 +2,37 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.files import StrPath
 
-from .toml_files import read_toml, structure
+from .toml_files import as_record, read_toml
 from .toolchain import CORES, Core
 
 BOARDS_FOLDER = Path(__file__).parent / "boards"
 MANIFEST = "board.toml"
+Address = Annotated[int, (0, 2**32 - 1)]
+Size = Annotated[int, (32, 2**26)]
 
 
 @dataclass(frozen=True)
 class Memory:
     """What the firmware may use; a boot loader's share is left out."""
 
-    flash_origin: int
-    flash_bytes: int
-    ram_origin: int
-    ram_bytes: int
+    flash_origin: Address
+    flash_bytes: Size
+    ram_origin: Address
+    ram_bytes: Size
 
 
 @dataclass(frozen=True)
 class Store:
     """Two slots for pushed models, one after the other, each a whole number of erasable pages."""
 
-    origin: int
-    slot_bytes: int
-    page_bytes: int
+    origin: Address
+    slot_bytes: Size
+    page_bytes: Size
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,8 @@ class Board:
     store: Store | None = None
     sources: tuple[str, ...] = ("port.c",)
     flags: tuple[str, ...] = ()
-    baud: int = 115200
-    reply_bytes: int = 256
+    baud: Annotated[int, (1, 10**8)] = 115200
+    reply_bytes: Annotated[int, (1, 4096)] = 256
     emulator: dict[str, Any] = field(default_factory=dict)
     flash: dict[str, Any] = field(default_factory=dict)
     name: str = ""
@@ -84,8 +86,10 @@ def load_board(board: BoardSource) -> Board:
         return board
     keys, folders = _read(_folder(board))
     manifest = folders[0] / MANIFEST
-    loaded = structure(keys, Board, manifest, "docs/boards.md")
-    loaded = replace(loaded, name=folders[0].name, folders=folders)
+    free = {key: keys.pop(key) for key in ("emulator", "flash") if isinstance(keys.get(key), dict)}
+    loaded = replace(
+        as_record(keys, Board, manifest), name=folders[0].name, folders=folders, **free
+    )
     if problem := _problem(loaded):
         raise InputError(f"{manifest}: {problem}")
     return loaded
@@ -122,16 +126,12 @@ def _problem(board: Board) -> str | None:
         return f"there is no core {board.core!r}. Use {', '.join(CORES)}."
     if missing := [source for source in board.sources if not board.find(source)]:
         return f"the source {missing[0]} is not in its folder. Add it, or correct `sources`."
-    if min(board.memory.flash_bytes, board.memory.ram_bytes, board.baud) <= 0:
-        return "flash_bytes, ram_bytes and baud must be above 0."
-    if not 0 < board.reply_bytes <= 4096:
-        return "reply_bytes must be from 1 to 4096."
-    if store and (
-        not 0 < store.page_bytes <= store.slot_bytes or store.slot_bytes % store.page_bytes
-    ):
+    if store and store.slot_bytes % store.page_bytes:
         return (
             "slot_bytes must be a whole number of pages, or erasing one slot would hit the other."
         )
+    if store and store.origin <= board.memory.flash_origin < store.origin + 2 * store.slot_bytes:
+        return "the store covers the start of the firmware. Move it to the end of the flash."
     if store and store.origin % store.page_bytes:
         return "the store's origin must be the start of a page, or erasing would reach before it."
     return None

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.model import Model
@@ -17,7 +18,9 @@ from .stress import stress_readings
 LOOP_STACK_BYTES = 256
 """Allowed for the frames above a step, and for one interrupt with the FPU's registers."""
 _AVR_LOOP_STACK_BYTES = 96
-_GROWTHS = (UNLIMITED_GROWTH, 2.0, 1.25)
+# Logs have combined branches in ways that cost up to 2% more than any made-up step.
+_UNSEEN_PATHS = 1.05
+_GROWTHS = (UNLIMITED_GROWTH, 6.0, 2.5, 1.25)
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ def measure(firmware: Firmware) -> Footprint:
     loop = _AVR_LOOP_STACK_BYTES if board.core == "avr" else LOOP_STACK_BYTES
     stack = max(cost.stack_bytes for cost in costs) + loop
     worst = max(cost.instructions for cost in costs[1:])
-    return Footprint(program.flash_bytes, program.ram_bytes, stack, worst)
+    return Footprint(program.flash_bytes, program.ram_bytes, stack, ceil(worst * _UNSEEN_PATHS))
 
 
 def step_costs(firmware: Firmware, rows: Sequence[Sequence[float]]) -> list[Cost]:

@@ -113,9 +113,11 @@ class Rig:
     def stop(self) -> None:
         """Let a standalone board go back to its own sampling."""
         if self._board and self.link:
-            self.link.patience = 0.2  # the board may be the reason why the run ended
+            # The board may be the reason why the run ended.
+            usual, self.link.patience = self.link.patience, 1.0
             with suppress(RigError):
                 self._board.stop()
+            self.link.patience = usual
 
     def _forget(self) -> None:
         self.samples = self.differing = 0

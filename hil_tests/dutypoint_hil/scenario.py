@@ -1,19 +1,19 @@
 """A scenario file: where the samples come from, what goes wrong, and what the monitor must say."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from math import inf
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.files import StrPath
-from dutypoint_gen.toml_files import read_toml, structure
+from dutypoint_gen.toml_files import as_record, read_toml
 
 
 @dataclass(frozen=True)
 class PlantRun:
     name: str
-    seconds: float
+    seconds: Annotated[float, (1e-3, 1e9)]
     duty: str | None = None
     seed: int = 0
 
@@ -33,7 +33,7 @@ class Event:
 class Response:
     """What happens to the plant `after` the device's first alarm, which closes the loop."""
 
-    after: float = 0.0
+    after: Annotated[float, (0, 1e9)] = 0.0
     repair: bool = False
     inputs: dict[str, float] = field(default_factory=dict)
 
@@ -46,8 +46,8 @@ class Expectation:
     cause: str | None = None
     size: tuple[float, float] | None = None
     clears_within: float | None = None
-    false_alarms: int = 0
-    judged: float = 0.5
+    false_alarms: Annotated[int, (0, 10**9)] = 0
+    judged: Annotated[float, (0, 1)] = 0.5
 
 
 @dataclass(frozen=True)
@@ -76,20 +76,16 @@ def find_scenarios(paths: Iterable[StrPath]) -> list[Path]:
 def load_scenario(path: StrPath) -> Scenario:
     """The path of its log is taken from the scenario's own folder."""
     file = Path(path)
-    scenario = structure(
-        {"title": file.stem} | read_toml(file), Scenario, file, "docs/scenarios.md"
-    )
+    scenario = as_record({"title": file.stem} | read_toml(file), Scenario, file)
     if problem := _problem(scenario):
         raise InputError(f"{file}: {problem}")
-    return replace(scenario, log=scenario.log and file.parent / scenario.log)
+    return scenario
 
 
 def _problem(scenario: Scenario) -> str | None:
     fault, response, expect = scenario.fault, scenario.response, scenario.expect
     if (scenario.plant is None) == (scenario.log is None):
         return "give either a [plant] or a log."
-    if scenario.plant and not 0 < scenario.plant.seconds < inf:
-        return "the plant's seconds must be a number above 0."
     if response and not scenario.plant:
         return "a log cannot respond. Use a [plant], or remove [response]."
     if not fault:

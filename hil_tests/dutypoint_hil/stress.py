@@ -51,9 +51,8 @@ class _Driver:
 
     def points(self) -> Iterator[NDArray[np.float64]]:
         """Scaled inputs, those first at which the model is surest of itself."""
-        low, high = (
-            np.array([getattr(r, end) for r in self.model.regions]) for end in ("low", "high")
-        )
+        low = np.array([region.low for region in self.model.regions])
+        high = np.array([region.high for region in self.model.regions])
         tried = [low + self.rng.uniform(0.1, 0.9, len(low)) * (high - low) for _ in range(24)]
         widths = []
         for point in tried:

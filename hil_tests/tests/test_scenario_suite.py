@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from dutypoint import fit, run_scenario, save_model, simulate
+from dutypoint import Fault, fit, run_scenario, save_model, simulate
 from dutypoint.plants import describe
 from dutypoint_gen.board import board_names, load_board
+from dutypoint_hil.footprint import build, step_costs
 from dutypoint_hil.rig import open_rig
 from dutypoint_hil.scenario import find_scenarios, load_scenario
 
@@ -61,6 +62,14 @@ def test_the_suite_passes(board, plant):
     with open_rig(model_of(plant), board) as rig:
         for path in find_scenarios([SCENARIOS / plant]):
             assert "0 false alarms" in run_scenario(rig, load_scenario(path))
+
+
+def test_no_step_of_a_faulty_log_costs_more_than_build_reports():
+    model = model_of("screw-pump")
+    built = build(model, "cortex-m4f")
+    log = simulate("screw-pump", 20, fault=Fault("speed_gain", -0.2, at=2), seed=1)
+    costs = step_costs(built.firmware, log[list(model.names)].to_numpy().tolist())[1:]
+    assert 0.85 < max(cost.instructions for cost in costs) / built.footprint.instructions <= 1
 
 
 def test_a_fault_is_added_to_a_log(run):

@@ -49,7 +49,8 @@ void dpt_firmware_poll(void)
 {
     dpt_link_t *link = &dpt_link;
     const size_t room = sizeof(link->incoming) - link->received;
-    const size_t arrived = (room > 0u) ? dpt_port_receive(&link->incoming[link->received], room) : 0u;
+    uint8_t *end = &link->incoming[link->received];
+    const size_t arrived = (room > 0u) ? dpt_port_receive(end, room) : 0u;
     link->received += arrived;
     dpt_port_feed_watchdog();
     if (link->unsent == 0u) {

@@ -1,6 +1,7 @@
 /* Sampling on the board's own timer, and reporting what the monitor says. */
 
-#define DPT_SESSION_TIMEOUT_US 10000000u /* a host that vanished must not leave the machine unwatched */
+/* A host that vanished must not leave the machine unwatched. */
+#define DPT_SESSION_TIMEOUT_US 10000000u
 #define DPT_MISSING_BITS 0x7FC00000u
 
 static struct {

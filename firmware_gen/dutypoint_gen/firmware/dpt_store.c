@@ -41,11 +41,12 @@ static uint32_t dpt_record_checksum(const dpt_record_t *record)
 /* Opens the slot's image, if it is the one that `record` names and this firmware can run it. */
 static bool dpt_slot_open(uint32_t slot, const dpt_record_t *record, dpt_model_t *model)
 {
+    const uint8_t *image = &dpt_slot(slot)[DPT_BLOCK_BYTES];
     dpt_port_feed_watchdog();
     return (record->checksum == dpt_record_checksum(record)) &&
            (record->firmware[0] == dpt_build.firmware[0]) &&
            (record->firmware[1] == dpt_build.firmware[1]) &&
-           (dpt_image_open(model, &dpt_slot(slot)[DPT_BLOCK_BYTES], DPT_IMAGE_ROOM) == DPT_IMAGE_OK) &&
+           (dpt_image_open(model, image, DPT_IMAGE_ROOM) == DPT_IMAGE_OK) &&
            (model->header->hash[0] == record->hash[0]) &&
            (model->header->hash[1] == record->hash[1]) &&
            (model->header->signal_count == DPT_MAX_SIGNALS) &&

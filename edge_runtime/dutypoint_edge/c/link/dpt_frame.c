@@ -55,6 +55,7 @@ DPT_API size_t dpt_frame_decode(uint8_t *buffer, size_t count)
     size_t length = 0u;
     size_t code_at = 0u;
     bool zero_follows = false;
+    bool whole = false;
     for (size_t at = 0u; at < count; at++) {
         const uint8_t byte = buffer[at];
         if (at != code_at) {
@@ -69,8 +70,9 @@ DPT_API size_t dpt_frame_decode(uint8_t *buffer, size_t count)
             code_at += byte;
         }
     }
-    const size_t message = ((code_at == count) && (length > DPT_CRC_BYTES)) ? (length - DPT_CRC_BYTES) : 0u;
-    return ((message > 0u) && (dpt_get_word(&buffer[message]) == dpt_checksum(buffer, message)))
-               ? message
-               : 0u;
+    if ((code_at == count) && (length > DPT_CRC_BYTES)) {
+        length -= DPT_CRC_BYTES;
+        whole = dpt_get_word(&buffer[length]) == dpt_checksum(buffer, length);
+    }
+    return whole ? length : 0u;
 }

@@ -36,6 +36,7 @@ DPT_API size_t dpt_link_request(dpt_link_t *link)
 
 DPT_API void dpt_link_put(dpt_link_t *link, const void *bytes, size_t count)
 {
+    /* cppcheck-suppress misra-c2012-11.5 ; any object may be read as bytes */
     const uint8_t *source = bytes;
     for (size_t at = 0u; (at < count) && (link->length < DPT_REPLY_BYTES); at++) {
         link->outgoing[DPT_REPLY_LEAD + link->length] = source[at];
@@ -59,6 +60,7 @@ DPT_API void dpt_link_begin(dpt_link_t *link, uint8_t kind, uint16_t sequence)
 DPT_API void dpt_link_put_changes(dpt_link_t *link, const void *record, uint32_t *previous,
                                   size_t word_count)
 {
+    /* cppcheck-suppress misra-c2012-11.5 ; any object may be read as bytes */
     const uint8_t *bytes = record;
     const uint8_t none = 0u;
     size_t mask_at = 0u;
