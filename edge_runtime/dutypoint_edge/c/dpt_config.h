@@ -6,6 +6,7 @@
  * The runtime deviates throughout from these advisory rules of MISRA C:2012. Other deviations are
  * justified where they stand.
  *   Rule 2.5: a build uses the macros of its own kernel and model; the application uses the rest.
+ *   Rule 12.1: cppcheck reports it on conditionals whose operands are all in parentheses.
  *   Rule 19.2: a union reads a float's bits, as C99 allows, where memcpy would need a library. */
 #ifndef DPT_CONFIG_H
 #define DPT_CONFIG_H
