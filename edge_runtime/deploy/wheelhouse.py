@@ -68,7 +68,7 @@ def build_wheel(bits: int, house: Path) -> None:
         compile_monitor(bits, scratch, native.with_name("_native.abi3.so"))
         run("wheel", "pack", "-d", scratch, native.parents[1])
         run("wheel", "tags", "--remove", "--platform-tag", TARGETS[bits][1], *scratch.glob("*.whl"))
-        shutil.copy(*scratch.glob("*.whl"), house)
+        shutil.copy(next(scratch.glob("*.whl")), house)
 
 
 def download_dependencies(bits: int, python: str, house: Path) -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
-_JUMP_SECONDS = 2.0
+JUMP_SECONDS = 2.0
 
 
 def stamp(seconds: float) -> str:
@@ -32,10 +32,13 @@ class Clock:
         self.origin = float(math.floor(now))
         self._start = time.monotonic() - (now - self.origin)
 
+    def now(self) -> float:
+        return self.origin + time.monotonic() - self._start
+
     def follow_wall(self) -> float:
         """Move `origin` if the wall clock has jumped, and return by how many seconds."""
-        jump = time.time() - (self.origin + time.monotonic() - self._start)
-        if abs(jump) < _JUMP_SECONDS:
+        jump = time.time() - self.now()
+        if abs(jump) < JUMP_SECONDS:
             return 0.0
         self.origin += round(jump)
         return float(round(jump))

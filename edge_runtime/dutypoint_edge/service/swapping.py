@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import partial
-from pathlib import Path
 
 from ..errors import InputError
 from ..monitor import Monitor
@@ -20,20 +19,12 @@ class Swapper:
         self._news: tuple[Kind, str] | None = None
 
     def first_monitor(self) -> Monitor:
-        """From the site's model file or, if that has gone bad, from the copy that last ran."""
-        shelf = self._shelf
-        try:
-            monitor, data = self._open(shelf.path)
-        except InputError as error:
-            try:
-                monitor, _ = self._open(shelf.current)
-            except InputError:
-                raise error from None
+        model, data, error = self._shelf.usable()
+        monitor, last = Monitor(model), self._shelf.current
+        if error:
             self._refuse(error, monitor)
-            return monitor
-        self._accept(
-            monitor, data, news=shelf.current.exists() and shelf.current.read_bytes() != data
-        )
+        else:
+            self._accept(monitor, data, news=last.exists() and last.read_bytes() != data)
         return monitor
 
     async def look(self, watch: Watch) -> None:
@@ -43,7 +34,7 @@ class Swapper:
         if version == before != self._taken:
             self._taken = version
             try:
-                monitor, data = await asyncio.to_thread(self._open, self._shelf.path)
+                monitor, data = await asyncio.to_thread(self._open)
             except InputError as error:
                 self._refuse(error, watch.monitor)
             else:
@@ -55,8 +46,8 @@ class Swapper:
             watch.report(*self._news)
             self._news = None
 
-    def _open(self, path: Path) -> tuple[Monitor, bytes]:
-        model, data = self._shelf.read(path)
+    def _open(self) -> tuple[Monitor, bytes]:
+        model, data = self._shelf.read(self._shelf.path)
         return Monitor(model), data
 
     def _accept(self, monitor: Monitor, data: bytes, news: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from ..clock import stamp
 from ..monitor import Monitor
 from ..site.schema import Replay, Site
+from ..sources.board import BoardFeed
 from ..sources.feed import Feed, Sample
 from ..store.keeper import Keeper
 from ..store.recordings import Ring
@@ -51,6 +52,8 @@ class Watch:
     def use(self, monitor: Monitor) -> None:
         """Judge with this monitor from the next sample on. A standing alarm stays."""
         self.monitor = monitor
+        if isinstance(self.feed, BoardFeed):
+            self.feed.use(monitor.model)
         self._columns = [self.feed.names.index(name) for name in monitor.model.names]
         units = {signal.name: signal.unit for signal in monitor.model.signals}
         units |= {name: signal.unit for name, signal in self.pump.signals.items() if signal.unit}

@@ -6,7 +6,9 @@ from contextlib import ExitStack, closing, contextmanager
 
 from ..clock import Clock
 from ..errors import InputError
-from ..site.schema import Channel, Modbus, ModbusRtu, ModbusTcp, MqttTopics, Replay, Site, TextLines
+from ..site.schema import Board, Channel, Modbus, ModbusRtu, ModbusTcp, MqttTopics, Replay, Site, TextLines
+from ..store.models import ModelShelf
+from .board import BoardFeed
 from .feed import Feed, Reader
 from .lines import LineInbox
 from .polling import PolledFeed
@@ -40,6 +42,10 @@ def open_feeds(site: Site, clock: Clock) -> Iterator[dict[str, Feed]]:
             whole = site.sources.get(pump.source or "")
             if isinstance(whole, Replay):
                 feeds[name] = ReplayFeed(whole.file, pump.period, clock)
+            elif isinstance(whole, Board):
+                model = ModelShelf(site, name, None).usable()[0]
+                board = BoardFeed(whole, model, pump.period, clock)
+                feeds[name] = stack.enter_context(closing(board))
             else:
                 feeds[name] = PolledFeed(pump, readers[name], clock)
         yield feeds

@@ -59,6 +59,15 @@ class ModelShelf:
             )
         return replace(model, attachments={}, facts={}), data
 
+    def usable(self) -> tuple[Model, bytes, InputError | None]:
+        """The site's model or, with the reason, the copy that last ran if that has gone bad."""
+        try:
+            return *self.read(self.path), None
+        except InputError as error:
+            with suppress(InputError):
+                return *self.read(self.current), error
+            raise
+
     def keep(self, data: bytes) -> None:
         """Make these bytes the current copy, and the current copy the previous."""
         before = self.current.read_bytes() if self.current.exists() else None

@@ -1,0 +1,113 @@
+"""Follows docs/retrofit.md block by block, with free ports in place of those that it prints."""
+
+import re
+import shlex
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+GUIDE = Path(__file__).parents[2] / "docs" / "retrofit.md"
+TCP = 'kind = "modbus-tcp"\nhost = "127.0.0.1"\nport = 5020'
+
+
+class Engineer:
+    def __init__(self, folder, wait_for, cleanup, changes):
+        self.folder, self._wait_for, self._cleanup = folder, wait_for, cleanup
+        text = GUIDE.read_text(encoding="utf-8")
+        for printed, used in changes.items():
+            text = text.replace(printed, str(used))
+        self._steps = iter(
+            (kind, step)
+            for kind, block in re.findall(r"```(sh|toml|drive)\n(.*?)```", text, re.DOTALL)
+            for step in ([block] if kind == "toml" else block.splitlines())
+        )
+        self.snapshot = ""
+
+    def go_through(self, last):
+        """Follow the guide up to the step that holds `last`, and return what that printed."""
+        for kind, step in self._steps:
+            printed = getattr(self, f"_{kind}")(step)
+            if last in step:
+                return printed
+        return pytest.fail(f"the guide has no step {last!r}")
+
+    def _toml(self, block):
+        with (self.folder / "site.toml").open("a", encoding="utf-8") as site:
+            site.write(block)
+
+    def _drive(self, order):
+        drive, said = self._drive_terminal
+        before = len(said)
+        print(order, file=drive.stdin, flush=True)
+        assert "Error" not in self._wait_for(lambda: said[before:])[0]
+
+    def _sh(self, line):
+        name, *words = shlex.split(line)
+        words = [str(self.snapshot) if word == "SNAPSHOT" else word for word in words]
+        command = [sys.executable, "-m", name.replace("-", "_"), *words]
+        if words[0] == "drive":
+            self._drive_terminal = self._leave_running(command, "answers")
+        elif words[0] == "run" and "--for" not in words:
+            self._leave_running(command, "Monitoring")
+        else:
+            done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+            assert done.returncode == 0, f"{line}\n{done.stderr}"
+            return done.stdout
+        return ""
+
+    def _leave_running(self, command, ready):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        process, said = subprocess.Popen(command, cwd=self.folder, text=True, **pipes), []
+        self._cleanup.callback(process.wait)
+        self._cleanup.callback(process.kill)
+        threading.Thread(target=said.extend, args=(process.stdout,), daemon=True).start()
+        self._wait_for(lambda: ready in "".join(said) or process.poll() is not None, 120)
+        assert process.poll() is None, said
+        return process, said
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("link", ["tcp", "rtu"])
+def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup, link):
+    changes = {"5020": free_port(), "8080": free_port(), "1883": mosquitto.port}
+    if link == "rtu":
+        rtu = f'kind = "modbus-rtu"\nport = "{null_modem[0]}"\nparity = "none"'
+        changes = {TCP: rtu, "--port 5020": f"--serial {null_modem[1]}", "--for 6h": "--for 4h", "--for 2h": "--for 20min"} | changes
+    mosquitto.start()
+    plant = mosquitto.listen()
+    engineer = Engineer(tmp_path, wait_for, cleanup, changes)
+
+    def events(*kinds):
+        return [e for e in plant.heard("dutypoint/site/p1/event") if e["kind"] in kinds]
+
+    assert "40102" in engineer.go_through("--find")
+    assert "m3/h" in engineer.go_through("probe site.toml")
+    assert "fault" not in engineer.go_through("--shadow")
+    engineer.go_through("--speed 200")
+    wait_for(lambda: "healthy" in [s["status"] for s in plant.heard("dutypoint/site/p1/state")])
+    assert events("alarm") == []
+
+    engineer.go_through("fault impeller_wear")
+    (alarm,) = wait_for(lambda: events("alarm"), 60)
+    assert alarm["signals"]["dp"]["value"] < alarm["signals"]["dp"]["expected"]
+    wait_for(lambda: any(re.search("dp_gain|impeller_wear", e["fault"]) for e in events("alarm", "cause")), 60)
+    engineer.snapshot = tmp_path / "site.state" / "snapshots" / alarm["snapshot"]
+    assert str(engineer.snapshot) in engineer.go_through("events")
+    engineer.go_through("acknowledge")
+    wait_for(lambda: events("acknowledged"))
+    wait_for(lambda: alarm["time"] < _time_of_row(engineer.snapshot, -600), 60)
+
+    assert "fault" in engineer.go_through("dutypoint check")
+    engineer.go_through("swap")
+    wait_for(lambda: any("worn_impeller" in e["fault"] for e in events("cause")), 120)
+    engineer.go_through("rollback")
+    wait_for(lambda: [e["model"] for e in events("model")][1:] == [alarm["model"]])
+    assert len(events("alarm")) == 1
+
+
+def _time_of_row(path, index):
+    rows = path.read_text(encoding="utf-8").splitlines()[1:]
+    return rows[index].split(",")[0] if len(rows) >= -index else ""
