@@ -71,11 +71,16 @@ class Engineer:
 
 @pytest.mark.system
 @pytest.mark.parametrize("link", ["tcp", "rtu"])
-def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup, link):
+def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup, cli, link):
     changes = {"5020": free_port(), "8080": free_port(), "1883": mosquitto.port}
     if link == "rtu":
         rtu = f'kind = "modbus-rtu"\nport = "{null_modem[0]}"\nparity = "none"'
-        changes = {TCP: rtu, "--port 5020": f"--serial {null_modem[1]}", "--for 6h": "--for 4h", "--for 2h": "--for 20min"} | changes
+        changes = {
+            TCP: rtu,
+            "--port 5020": f"--serial {null_modem[1]}",
+            "--for 6h": "--for 4h",
+            "--for 2h": "--for 20min",
+        } | changes
     mosquitto.start()
     plant = mosquitto.listen()
     engineer = Engineer(tmp_path, wait_for, cleanup, changes)
@@ -83,7 +88,7 @@ def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup
     def events(*kinds):
         return [e for e in plant.heard("dutypoint/site/p1/event") if e["kind"] in kinds]
 
-    assert "40102" in engineer.go_through("--find")
+    assert "40105" in engineer.go_through("--find")
     assert "m3/h" in engineer.go_through("probe site.toml")
     assert "fault" not in engineer.go_through("--shadow")
     engineer.go_through("--speed 200")
@@ -93,7 +98,12 @@ def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup
     engineer.go_through("fault impeller_wear")
     (alarm,) = wait_for(lambda: events("alarm"), 60)
     assert alarm["signals"]["dp"]["value"] < alarm["signals"]["dp"]["expected"]
-    wait_for(lambda: any(re.search("dp_gain|impeller_wear", e["fault"]) for e in events("alarm", "cause")), 60)
+    wait_for(
+        lambda: any(
+            re.search("dp_gain|impeller_wear", e["fault"]) for e in events("alarm", "cause")
+        ),
+        60,
+    )
     engineer.snapshot = tmp_path / "site.state" / "snapshots" / alarm["snapshot"]
     assert str(engineer.snapshot) in engineer.go_through("events")
     engineer.go_through("acknowledge")
@@ -101,6 +111,7 @@ def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup
     wait_for(lambda: alarm["time"] < _time_of_row(engineer.snapshot, -600), 60)
 
     assert "fault" in engineer.go_through("dutypoint check")
+    cli("hil", tmp_path / "p1.dpt", engineer.snapshot, "--board", "cortex-m4f")
     engineer.go_through("swap")
     wait_for(lambda: any("worn_impeller" in e["fault"] for e in events("cause")), 120)
     engineer.go_through("rollback")

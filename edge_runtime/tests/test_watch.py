@@ -278,3 +278,19 @@ def test_the_relay_follows_alarms_and_drops_at_the_end(boot, monkeypatch, keys, 
 
     assert asyncio.run(collect()) == levels
     assert not pin.state
+
+
+def test_a_large_faults_alarm_waits_for_its_cause(boot):
+    bench = boot()
+    bench.run(300)
+    bench.run(10, error=3)
+    assert "y0_" in bench.keeper.recent[0]["fault"]
+
+
+def test_a_fault_is_an_alarm_even_if_the_link_drops_before_its_cause_is_known(boot):
+    bench = boot()
+    bench.run(300)
+    while bench.watch.status != "fault":
+        bench.run(1, error=3)
+    bench.run(1, u0=nan)
+    assert bench.keeper.recent[0]["signals"]["y0"]["status"] == "fault"

@@ -29,7 +29,9 @@ def after(pump, samples):
 
 def test_it_follows_a_sheet_and_takes_a_fault_meanwhile(pump, tmp_path):
     sheet = tmp_path / "run sheet.csv"
-    sheet.write_text("point,speed,flow,dwell_s,dp\nP1,2000,3,60,\nP2,2800,2,200,\n", encoding="utf-8")
+    sheet.write_text(
+        "point,speed,flow,dwell_s,dp\nP1,2000,3,60,\nP2,2800,2,200,\n", encoding="utf-8"
+    )
     pump.obey(f'sheet "{sheet}"')
     assert after(pump, 60)[:2] == pytest.approx((2000, 3), rel=0.04)
     speed, flow, dp = after(pump, 60)
@@ -54,7 +56,9 @@ def test_fast_time_passes_with_each_poll_and_the_cable_can_be_pulled(pump):
 
     async def rehearse():
         said = asyncio.Queue()
-        drive = asyncio.create_task(serve_drive(pump, place, True, iter(orders.get, None), said.put_nowait))
+        drive = asyncio.create_task(
+            serve_drive(pump, place, True, iter(orders.get, None), said.put_nowait)
+        )
         await said.get()
         with closing(open_client(place, 2)) as client:
             for address in (100, 101, 100):

@@ -26,7 +26,7 @@ def _public_state(watch: Watch) -> dict[str, Any]:
     state = watch.state()
     if not watch.pump.shadow:
         return state
-    hidden = dict.fromkeys(("alarm", "fault", "confidence", "size", "onset", "problem"))
+    hidden = dict.fromkeys(("alarm", "fault", "confidence", "size", "onset", "advice", "problem"))
     signals = {name: signal | {"status": SHADOW} for name, signal in state["signals"].items()}
     return state | hidden | {"status": SHADOW, "signals": signals}
 

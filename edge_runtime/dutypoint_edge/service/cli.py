@@ -22,6 +22,7 @@ from ..store.folder import SNAPSHOTS, acknowledgement_file
 from ..store.models import ModelShelf
 from ..store.recordings import write_whole
 from . import probing
+from .annunciator import Kind
 from .recording import Recorder, record_site
 from .running import run_site
 from .tasks import until_stopped
@@ -109,7 +110,11 @@ def probe(
         click.echo("\n".join(probing.word_table(request.table, words, wide)))
     else:
         found = probing.matches(request.table, words, find)
-        click.echo("\n".join(found) or f"No register here reads within 1% of {find:g}.")
+        none = (
+            f"No register here is within {probing.KEYPAD_TOLERANCE:.0%} of {find:g} at a scale of "
+            "0.001 to 10. Try other registers, or take the scale from the manual."
+        )
+        click.echo("\n".join(found) or none)
 
 
 @main.command()
@@ -165,6 +170,8 @@ def events(site: Site, pump: str | None, last: int, as_json: bool) -> None:
             continue
         who = (event["pump"] or site.name) + " (shadow)" * event.get("shadow", False)
         click.echo(f"{event['time']}  {who}  {event['kind']}  {event['message']}")
+        if event["kind"] in (Kind.ALARM, Kind.CAUSE):
+            click.echo(f"    {event['advice']}")
         if (snapshot := site.folder / SNAPSHOTS / event.get("snapshot", "")).is_file():
             click.echo(f"    {snapshot}")
     if not found and not as_json:

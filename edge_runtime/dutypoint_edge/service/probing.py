@@ -21,7 +21,7 @@ ORDERS: tuple[ByteOrder, ...] = get_args(ByteOrder)
 _NEIGHBOURS = 2
 _LISTEN_SECONDS = 5.0
 _SCALES = (1, 0.1, 0.01, 0.001, 10)
-_KEYPAD_TOLERANCE = 0.01
+KEYPAD_TOLERANCE = 0.03  # a live reading moves between the look and the read
 
 
 def modbus_source(site: Site, name: str | None) -> Modbus:
@@ -94,7 +94,7 @@ def matches(table: Table, words: Mapping[int, int], shown: float) -> list[str]:
                 continue
             raw = from_words(own, kind, order)
             for scale in _SCALES:
-                if math.isclose(raw * scale, shown, rel_tol=_KEYPAD_TOLERANCE):
+                if math.isclose(raw * scale, shown, rel_tol=KEYPAD_TOLERANCE):
                     keys = [f"register = {register_number(table, address)}", f'type = "{kind}"']
                     keys += [f'order = "{order}"'] * bool(order) + [f"scale = {scale}"] * (
                         scale != 1

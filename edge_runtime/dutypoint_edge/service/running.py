@@ -51,10 +51,14 @@ async def run_site(site: Site, clock: Clock, seconds: float | None = None) -> Ma
                     watch.step(sample)
             del sampling[watch.name]
 
-        async def chores() -> None:
+        async def watchdog() -> None:
             while True:
                 if keeper.alive and all(map(_is_sampling, sampling.values())):
                     notify("WATCHDOG=1")
+                await asyncio.sleep(_CHORE_SECONDS)
+
+        async def chores() -> None:
+            while True:
                 if jump := clock.follow_wall():
                     message = f"The clock jumped by {jump:+g} s. Sampling kept its pace."
                     keeper.add_event(new_event(site.name, None, Kind.CLOCK, time.time(), message))
@@ -63,7 +67,7 @@ async def run_site(site: Site, clock: Clock, seconds: float | None = None) -> Ma
                     await swappers[name].look(watch)
                 await asyncio.sleep(_CHORE_SECONDS)
 
-        await run_beside([follow(watch) for watch in watches.values()], [chores(), *outlets])
+        await run_beside(map(follow, watches.values()), [watchdog(), chores(), *outlets])
     return watches
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from math import inf, nan
 from typing import Any
 
+from ..advice import what_to_check
 from ..clock import stamp
 from ..monitor import Monitor
 from ..site.schema import Replay, Site
@@ -21,6 +22,7 @@ TRACE_SAMPLES = 300
 _STALE_PERIODS = 3
 _HISTORY_SECONDS = 60  # between two writes, which is what a power cut can cost
 _MOST_OPEN_SNAPSHOTS = 8
+_CAUSE_SAMPLES, _CAUSE_SECONDS = 5, 5
 
 
 class Watch:
@@ -43,6 +45,7 @@ class Watch:
         self._trace: deque[Verdict] = deque(maxlen=TRACE_SAMPLES)
         self._open_snapshots: deque[tuple[int, str]] = deque(maxlen=_MOST_OPEN_SNAPSHOTS)
         self._in_history = 0
+        self._undecided: list[tuple[Sample, Verdict]] = []
         self._sample = Sample(0, [nan] * len(feed.names))
         self.stepped_at = time.monotonic()
         self.counts = dict.fromkeys(Status, 0)
@@ -51,6 +54,7 @@ class Watch:
 
     def use(self, monitor: Monitor) -> None:
         """Judge with this monitor from the next sample on. A standing alarm stays."""
+        self._announce_undecided()
         self.monitor = monitor
         if isinstance(self.feed, BoardFeed):
             self.feed.use(monitor.model)
@@ -74,9 +78,12 @@ class Watch:
         self._trace.append(verdict)
         self.counts[status] += 1
 
-        alarm = self.alarm
-        if kind := self._annunciator.step(verdict):
-            self._announce(kind, alarm)
+        if status is not Status.FAULT:
+            self._announce_undecided()
+        if self._is_undecided(verdict):
+            self._undecided.append((sample, verdict))
+        else:
+            self._annunciate(verdict)
         if self.bad_signal.step(status is Status.BAD_SIGNAL):
             if self.bad_signal.standing:
                 self.report(Kind.BAD_SIGNAL, f"Cannot judge: {self._problem()}.")
@@ -123,6 +130,7 @@ class Watch:
         self._keeper.add_event(event, asdict(self.alarm) if self.alarm else None)
 
     def close(self) -> None:
+        self._announce_undecided()
         while self._open_snapshots:
             self._close_snapshot()
         if self.pump.history and self._ring.count > self._in_history:
@@ -159,7 +167,7 @@ class Watch:
             return "function_check"
         if status is Status.BAD_SIGNAL:
             return "failure"
-        if self.alarm:
+        if self.alarm or status is Status.FAULT:
             return "maintenance_required"
         return "out_of_specification" if status is Status.UNFAMILIAR else "none"
 
@@ -197,7 +205,9 @@ class Watch:
         readings = (
             {} if self.stale else dict(zip(self.feed.names, self._sample.readings, strict=True))
         )
-        return finding(verdict, readings, self.units, self._seconds, self.pump.period)
+        found = finding(verdict, readings, self.units, self._seconds, self.pump.period)
+        cause = found["fault"] or (self.alarm and self.alarm.fault)
+        return found | {"advice": cause and what_to_check(self.monitor.model, cause)}
 
     def _problem(self) -> str:
         if self.stale:
@@ -207,12 +217,31 @@ class Watch:
         suspects = [*self.monitor.model.inputs, *bad] if len(bad) == len(outputs) else bad
         return self._sample.problem or f"{' or '.join(suspects)} is missing, frozen or out of range"
 
-    def _announce(self, kind: Kind, before: Alarm | None) -> None:
+    def _is_undecided(self, verdict: Verdict) -> bool:
+        """A large fault is found a few samples before its cause, for which its alarm waits."""
+        return (
+            verdict.status is Status.FAULT
+            and not verdict.confidence
+            and not (self.alarm and self.alarm.active)
+            and len(self._undecided) < min(_CAUSE_SAMPLES, self.pump.periods(_CAUSE_SECONDS))
+        )
+
+    def _announce_undecided(self) -> None:
+        """A fault that trips the drive at once is an alarm all the same, as of its last sample."""
+        if self._undecided:
+            present = self._sample, self._verdict
+            self._sample, self._verdict = self._undecided[-1]
+            self._annunciate(self._verdict)
+            self._sample, self._verdict = present
+
+    def _annunciate(self, verdict: Verdict) -> None:
+        self._undecided.clear()
+        before, kind = self.alarm, self._annunciator.step(verdict)
         if kind is Kind.ALARM:
             self.report(kind, f"Fault: {fault_sentence(self._finding(self._verdict))}")
         elif kind is Kind.CAUSE:
             self.report(kind, cause_sentence(self._finding(self._verdict)), about=before)
-        else:
+        elif kind is Kind.CLEARED:
             waits = " The alarm stands until it is acknowledged." if self.alarm else ""
             self.report(kind, f"The fault has gone.{waits}", about=before)
 

@@ -6,7 +6,17 @@ from contextlib import ExitStack, closing, contextmanager
 
 from ..clock import Clock
 from ..errors import InputError
-from ..site.schema import Board, Channel, Modbus, ModbusRtu, ModbusTcp, MqttTopics, Replay, Site, TextLines
+from ..site.schema import (
+    Board,
+    Channel,
+    Modbus,
+    ModbusRtu,
+    ModbusTcp,
+    MqttTopics,
+    Replay,
+    Site,
+    TextLines,
+)
 from ..store.models import ModelShelf
 from .board import BoardFeed
 from .feed import Feed, Reader

@@ -67,6 +67,7 @@ function showAlarm(card, pump, mayAcknowledge) {
   const notes = [!alarm.active && "The fault has gone.", alarm.acknowledged && "Acknowledged."];
   const cause = `Likely cause: ${alarm.fault.replaceAll("|", " or ")}.`;
   put(card, ".alarm span", [`Alarm since ${when(alarm.onset)}.`, cause, ...notes.filter(Boolean)].join(" "));
+  put(card, ".alarm p", pump.advice ?? "");
   const button = card.querySelector("button");
   button.hidden = !mayAcknowledge || alarm.acknowledged;
   button.onclick = () => get(`acknowledge/${pump.pump}`, { method: "POST", headers: { "X-Alarm": alarm.id } });
@@ -90,7 +91,7 @@ async function showPump(pump, site) {
   const charts = signals.filter(([name]) => Object.hasOwn(traces, name));
   const others = signals.filter(([name]) => !Object.hasOwn(traces, name));
   card.querySelector(".charts").replaceChildren(...charts.map(([name, s]) => chart(name, s, traces[name])));
-  put(card, ".others", others.map(([name, s]) => `${name} ${figure(s.value)} ${s.unit}`).join(" · "));
+  put(card, ".others", others.map(([name, s]) => [name, figure(s.value), s.unit].join("\u00a0")).join(" · "));
 }
 
 function eventItem(event) {

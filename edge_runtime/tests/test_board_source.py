@@ -1,0 +1,36 @@
+"""The service beside real firmware that samples and judges on its own, on the emulator."""
+
+from dataclasses import replace
+
+from dutypoint_edge.model_file import save_model
+from dutypoint_gen.board import load_board
+from dutypoint_gen.building import build_firmware
+from dutypoint_gen.firmware_sources import Options
+from dutypoint_hil.emulators import emulate
+
+HOOK = """
+#include "dpt_sampler.h"
+void dpt_sampler_start(void) {}
+void dpt_sampler_read(float *readings) { readings[SIGNAL_U0] = 10.0f; readings[SIGNAL_Y0] = 99.0f; }
+"""
+
+
+def test_a_boards_own_verdicts_raise_alarms_while_it_runs_the_sites_model(
+    station, small_model, tmp_path, wait_for, edge
+):
+    (tmp_path / "hook.c").write_text(HOOK, encoding="utf-8")
+    board = load_board("cortex-m4f")
+    firmware = build_firmware(small_model, board, Options(sampler=tmp_path / "hook.c"))
+    other = replace(small_model, limits=(replace(small_model.limits[0], crossing=0.04),))
+    save_model(other, tmp_path / "p1.dpt")
+    save_model(small_model, tmp_path / "built.dpt")
+    with emulate(board, firmware.elf) as port:
+        source = f'[sources.b]\nkind = "board"\nport = "{port}"\n'
+        station.write(source + '[pumps.p1]\nperiod = 0.05\nmodel = "p1.dpt"', pumps=())
+        station.start()
+        wait_for(lambda: "The board runs model" in (station.state()["problem"] or ""))
+        edge("swap", station.path, tmp_path / "built.dpt")
+        assert station.reaches("fault")["signals"]["y0"]["value"] == 99
+        wait_for(lambda: station.stored("alarm"))
+    wait_for(lambda: "port" in (station.state()["problem"] or ""))
+    assert station.state()["status"] == "bad_signal"
