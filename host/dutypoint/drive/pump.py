@@ -1,5 +1,7 @@
 """The simulated pump as a drive's registers, and the orders that it takes while it runs."""
 
+import math
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -35,6 +37,7 @@ class DrivenPump:
         self.plant = plant
         self._say = say
         self._sheet: Iterator[Mapping[str, float]] = iter(())
+        self._speeds: deque[float] = deque(maxlen=3)
         self.registers = [0] * REGISTER_COUNT
         self.registers[_UNFITTED_SENSOR] = 0x8000
         self.advance()
@@ -43,7 +46,11 @@ class DrivenPump:
         """Let one period pass."""
         point = next(self._sheet, None)
         readings = self.plant.sample() if point is None else self.plant.step(point)
-        self.registers[STATUS_WORD] = _READY | _RUNNING * (readings["speed"] > _STANDSTILL_RPM)
+        # A drive knows whether it runs, so a dropout or spike of the reading must not show here.
+        if math.isfinite(readings["speed"]):
+            self._speeds.append(readings["speed"])
+        turning = sum(speed > _STANDSTILL_RPM for speed in self._speeds) > len(self._speeds) / 2
+        self.registers[STATUS_WORD] = _READY | _RUNNING * turning
         for name, (address, kind, order, scale) in _LAYOUT.items():
             counts = readings[name] / scale
             if kind == "int16":
