@@ -63,9 +63,9 @@ def centrifugal(duty: str, seeds: int, days: int, inputs: Sequence[str]) -> Iter
         ):
             verdicts = check(model, _later(duty, seed, 1, fault))
             note(f"Samples to find a {what}", "g", _delay(verdicts, onset))
-        creeping = Fault("impeller_wear", 0.1, onset, ramp=7 * _DAY)
+        creeping = Fault("impeller_wear", 0.05, onset, ramp=7 * _DAY)
         verdicts = check(model, _later(duty, seed, 9, creeping))
-        note("Days to find 10% lost over a week", ".1f", _delay(verdicts, onset) / _DAY)
+        note("Days to find 5% lost over a week", ".1f", _delay(verdicts, onset) / _DAY)
         after = _running(verdicts[verdicts["time"] > onset + 7 * _DAY])
         note("`fault` after that week", ".1%", (after == "fault").mean())
         if duty == "schedule":

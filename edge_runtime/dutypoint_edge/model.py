@@ -88,8 +88,10 @@ class Limits:
     usual_roughness: float
     reach: tuple[float, ...]
     drift: float = 0.0
+    drift_rate: float = 0.0
     collapse: float = 0.0
     swing_gain: float = 0.0
+    usual_spread: float = 0.0
     known_spread: float = UNBOUNDED
     reset_doubt: float = 0.0
     gap_doubt: float = 0.0

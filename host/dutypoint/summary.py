@@ -50,7 +50,6 @@ def _output(model: Model, index: int) -> dict[str, Any]:
     network, limits = model.networks[index], model.limits[index]
     facts = model.facts["outputs"][signal.name]
     gamma = network.gamma * signal.scale
-    spread = facts["width_after"] / 2 - gamma
     features = [model_features(model)[feature] for feature in network.features]
     lags: dict[str, list[float]] = {}
     for feature in sorted(features, key=lambda each: (each.input, each.lag)):
@@ -58,7 +57,7 @@ def _output(model: Model, index: int) -> dict[str, Any]:
         lags.setdefault(model.inputs[feature.input], []).append(lag)
 
     def visible(limit: float) -> float:
-        return (limit * facts["usual_widening"] + limits.drift) * signal.scale + spread
+        return limit * facts["usual_widening"] * signal.scale
 
     slowest = int(np.argmin(limits.trends))
     return {
@@ -76,6 +75,7 @@ def _output(model: Model, index: int) -> dict[str, Any]:
             "sudden": visible(limits.crossing) + gamma / 3,
             "sudden_samples": limits.on_delay,
             "lasting": visible(limits.trends[slowest]),
+            "creeping": visible(limits.trends[slowest]) + limits.drift * signal.scale,
             "lasting_samples": round(3 / TREND_RATES[slowest]),
         },
     }

@@ -4,9 +4,17 @@
 
 #define DPT_DEADBAND 0.7f /* an alarm stands until its test falls to this share of the limit */
 #define DPT_AT_REST 0.3f  /* under this share of its limit a test dates no onset */
-#define DPT_CLIP 2.0f     /* a sample counts for at most this many crossing limits */
-#define DPT_MOST_RELAPSES 6u
-#define DPT_RELAPSE_WITHIN 32u /* off-delays */
+#define DPT_UNSURE_HOLD 20u /* samples for which an alarm is still reported, unjudged */
+#define DPT_LEVEL_RATE 0.005f
+/* A machine takes a while to come all the way back from a large fault. This share of the fault's
+ * fading level is allowed meanwhile, or the alarm would chatter on the last few per cent. */
+#define DPT_AFTERMATH 0.05f
+/* An alarm that comes back soon doubles the off-delay. A fault that only faded under its limit may
+ * show again at another duty, so it is waited for longer, and held longer, than one seen to end. */
+#define DPT_RELAPSE_AFTER_END 200u
+#define DPT_RELAPSE_AFTER_FADING 10000u
+#define DPT_MOST_RELAPSES_AFTER_END 3u
+#define DPT_MOST_RELAPSES 10u
 
 /* What the tests say of one sample. */
 typedef struct {
@@ -35,7 +43,6 @@ static void dpt_tests_rest(dpt_alarm_t *alarm)
     }
     alarm->roughness = 0.0f;
     alarm->roughness_age = 0u;
-    alarm->level = 0.0f;
 }
 
 static uint32_t dpt_off_delay(const DPT_ROM dpt_limits_t *limits, const dpt_alarm_t *alarm)
@@ -46,19 +53,18 @@ static uint32_t dpt_off_delay(const DPT_ROM dpt_limits_t *limits, const dpt_alar
 static void dpt_alarm_raise(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *alarm, uint32_t age)
 {
     if (!alarm->active) {
-        const bool relapse =
-            alarm->cleared && ((alarm->quiet / DPT_RELAPSE_WITHIN) < dpt_off_delay(limits, alarm));
-        if (!relapse) {
+        const uint32_t within = alarm->ended ? DPT_RELAPSE_AFTER_END : DPT_RELAPSE_AFTER_FADING;
+        const uint8_t more = (uint8_t)(alarm->relapses + (alarm->ended ? 1u : 2u));
+        if (!alarm->cleared || (alarm->quiet > (within + dpt_off_delay(limits, alarm)))) {
             alarm->relapses = 0u;
-        } else if (alarm->relapses < DPT_MOST_RELAPSES) {
-            alarm->relapses++;
         } else {
-            /* the off-delay is at its longest */
+            alarm->relapses = (more < DPT_MOST_RELAPSES) ? more : (uint8_t)DPT_MOST_RELAPSES;
         }
         alarm->active = true;
         alarm->age = age;
     }
     alarm->quiet = 0u;
+    alarm->ended = false;
 }
 
 static bool dpt_crossed(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *alarm, float residual,
@@ -68,50 +74,77 @@ static bool dpt_crossed(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *alarm, 
     return alarm->crossings >= limits->on_delay;
 }
 
-/* The slow means would remember a large fault long after its end. It has ended when the quick mean
- * is back at rest, and further from the fault's level than noise could carry it. */
+/* A slow mean that had wound up far beyond its limit would hold the alarm long after the fault. */
+static float dpt_unwound(const dpt_alarm_t *alarm, float mean, float limit)
+{
+    return alarm->active ? dpt_clamp(mean, -limit, limit) : mean;
+}
+
+/* The slow means would still remember a large fault long after its end. It has ended when the quick mean
+ * is back inside its deadband, and further from the fault's level than noise could carry it. */
 static bool dpt_fault_has_ended(const dpt_alarm_t *alarm, float quick_limit)
 {
-    return (alarm->trend_ages[0] == 0u) && (dpt_abs(alarm->level - alarm->trends[0]) > quick_limit);
+    const float quick = dpt_abs(alarm->trends[0]);
+    return (quick < (DPT_DEADBAND * quick_limit)) && ((alarm->level - quick) > quick_limit);
+}
+
+static void dpt_means_step(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *alarm,
+                           dpt_tests_t *tests, float residual, float margin)
+{
+    const float scatter = dpt_abs(residual - alarm->trends[0]) - limits->usual_roughness;
+    const float roughness = dpt_follow(alarm->roughness, scatter, DPT_ROUGHNESS_RATE);
+    const float rough_limit = limits->roughness + margin;
+    for (uint32_t k = 0u; k < DPT_TRENDS; k++) {
+        const float rate = (k == 0u) ? DPT_QUICK_RATE : ((k == 1u) ? DPT_MIDDLE_RATE : DPT_SLOW_RATE);
+        alarm->margins[k] = dpt_follow(alarm->margins[k], margin, rate);
+        const float limit = limits->trends[k] + alarm->margins[k];
+        const float mean = dpt_follow(alarm->trends[k], residual, rate);
+        dpt_test(tests, &alarm->trend_ages[k], dpt_abs(mean), limit);
+        alarm->trends[k] = (k > 0u) ? dpt_unwound(alarm, mean, limit) : mean;
+    }
+    dpt_test(tests, &alarm->roughness_age, roughness, rough_limit);
+    alarm->roughness = dpt_unwound(alarm, roughness, rough_limit);
+}
+
+/* Rises quickly with a fault, and fades slowly after it. */
+static void dpt_level_step(dpt_alarm_t *alarm, float size)
+{
+    alarm->level =
+        dpt_follow(alarm->level, size, (size > alarm->level) ? DPT_QUICK_RATE : DPT_LEVEL_RATE);
 }
 
 DPT_API void dpt_alarm_step(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *alarm, float residual,
                             float margin)
 {
-    const float crossing = limits->crossing + margin;
+    const float leeway = margin + (DPT_AFTERMATH * alarm->level);
+    const float crossing = limits->crossing + leeway;
     const float clip = DPT_CLIP * crossing;
     const float clipped = dpt_clamp(residual, -clip, clip);
+    const bool crossed = dpt_crossed(limits, alarm, residual, crossing);
     dpt_tests_t tests;
     tests.threshold = alarm->active ? DPT_DEADBAND : 1.0f;
-    tests.holds = dpt_crossed(limits, alarm, residual, crossing);
+    tests.holds = crossed;
     tests.age = alarm->crossings;
 
-    /* A run of crossings shorter than the on-delay may be a glitch, so the means wait. */
-    if (tests.holds || (alarm->crossings == 0u) || alarm->active) {
-        const float scatter = dpt_min(dpt_abs(clipped - alarm->trends[0]), crossing);
-        float rate = DPT_TREND_RATE;
-        for (uint32_t k = 0u; k < DPT_TRENDS; k++) {
-            alarm->trends[k] = dpt_follow(alarm->trends[k], clipped, rate);
-            alarm->margins[k] = dpt_follow(alarm->margins[k], margin, rate);
-            dpt_test(&tests, &alarm->trend_ages[k], dpt_abs(alarm->trends[k]),
-                     limits->trends[k] + alarm->margins[k]);
-            rate *= DPT_TREND_STEP;
-        }
-        alarm->roughness =
-            dpt_follow(alarm->roughness, scatter - limits->usual_roughness, DPT_ROUGHNESS_RATE);
-        dpt_test(&tests, &alarm->roughness_age, alarm->roughness, limits->roughness + margin);
+    /* Wild readings for less than the on-delay may be a glitch, so the means wait. */
+    if (crossed || alarm->active || (dpt_bits(clipped) == dpt_bits(residual))) {
+        dpt_means_step(limits, alarm, &tests, clipped, leeway);
     }
+    if (!crossed && (tests.holds || (alarm->active && !alarm->ended)) &&
+        dpt_fault_has_ended(alarm, limits->trends[0] + leeway)) {
+        dpt_tests_rest(alarm);
+        tests.holds = false;
+        alarm->ended = true;
+        if (alarm->relapses > DPT_MOST_RELAPSES_AFTER_END) {
+            alarm->relapses = DPT_MOST_RELAPSES_AFTER_END;
+        }
+    }
+    dpt_level_step(alarm, tests.holds ? dpt_abs(crossed ? residual : alarm->trends[0]) : 0.0f);
 
     alarm->unsure = 0u;
     dpt_alarm_wait(alarm, 1u);
     if (tests.holds) {
-        alarm->level = alarm->active
-                           ? dpt_follow(alarm->level, clipped, DPT_TREND_RATE * DPT_TREND_STEP)
-                           : clipped;
         dpt_alarm_raise(limits, alarm, tests.age);
-        if (dpt_fault_has_ended(alarm, limits->trends[0] + margin) && (alarm->crossings == 0u)) {
-            dpt_tests_rest(alarm);
-        }
     } else {
         alarm->quiet = dpt_count_up(alarm->quiet, 1u);
         if (alarm->active && (alarm->quiet > dpt_off_delay(limits, alarm))) {
@@ -130,7 +163,6 @@ DPT_API bool dpt_alarm_step_unsure(const DPT_ROM dpt_limits_t *limits, dpt_alarm
     dpt_alarm_wait(alarm, 1u);
     if (dpt_crossed(limits, alarm, residual, limits->crossing + margin)) {
         dpt_alarm_raise(limits, alarm, alarm->crossings);
-        alarm->level = residual;
         alarm->unsure = 0u;
     } else {
         alarm->unsure = dpt_count_up(alarm->unsure, 1u);
@@ -138,7 +170,7 @@ DPT_API bool dpt_alarm_step_unsure(const DPT_ROM dpt_limits_t *limits, dpt_alarm
     if (!alarm->active) {
         alarm->age = alarm->crossings;
     }
-    return alarm->active && (alarm->unsure <= dpt_off_delay(limits, alarm));
+    return alarm->active && (alarm->unsure <= DPT_UNSURE_HOLD);
 }
 
 DPT_API void dpt_alarm_wait(dpt_alarm_t *alarm, uint32_t samples)
@@ -151,11 +183,13 @@ DPT_API void dpt_alarm_wait(dpt_alarm_t *alarm, uint32_t samples)
 DPT_API void dpt_alarm_reset(dpt_alarm_t *alarm)
 {
     dpt_tests_rest(alarm);
+    alarm->level = 0.0f;
     alarm->crossings = 0u;
     alarm->age = 0u;
     alarm->quiet = 0u;
     alarm->unsure = 0u;
     alarm->relapses = 0u;
     alarm->cleared = false;
+    alarm->ended = false;
     alarm->active = false;
 }

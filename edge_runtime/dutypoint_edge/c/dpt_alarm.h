@@ -7,16 +7,20 @@
 
 #include "dpt_model.h"
 
-/* The share of each sample in the running means. Each trend is DPT_TREND_STEP times slower. */
-#define DPT_TREND_RATE 0.2f
-#define DPT_TREND_STEP 0.125f
+/* The share of each sample in the running means. */
+#define DPT_QUICK_RATE 0.2f
+#define DPT_MIDDLE_RATE 0.05f
+#define DPT_SLOW_RATE 0.004f
 #define DPT_ROUGHNESS_RATE 0.03125f
+
+/* A residual beyond this many crossing limits is wild, and counts for no more than that. */
+#define DPT_CLIP 1.5f
 
 typedef struct {
     float trends[DPT_TRENDS];
     float margins[DPT_TRENDS]; /* a mean holds the model's error at past points, not at this one */
     float roughness; /* above the usual */
-    float level;     /* the residual while the alarm stands */
+    float level;     /* the size of the present fault, or the fading size of the last */
     uint32_t trend_ages[DPT_TRENDS]; /* samples since each test was last at rest */
     uint32_t roughness_age;
     uint32_t crossings; /* in a row */
@@ -24,7 +28,8 @@ typedef struct {
     uint32_t quiet;     /* judged samples since a test last held */
     uint32_t unsure;    /* samples in a row that could not be judged */
     uint8_t relapses;   /* each one doubles the off-delay */
-    bool cleared;       /* an alarm has ended before */
+    bool cleared;       /* an alarm has cleared before */
+    bool ended;         /* the last fault was seen to end, and did not just fade */
     bool active;
 } dpt_alarm_t;
 

@@ -38,6 +38,7 @@ DPT_API void dpt_reset(const dpt_model_t *model, dpt_state_t *state)
     state->primed = 0u;
     state->settling = dpt_first_samples(model);
     state->starting = false;
+    state->slow = false;
 }
 
 /* A filter that has seen nothing yet starts where it usually stood at such an input. */
@@ -68,6 +69,7 @@ DPT_API void dpt_skip(const dpt_model_t *model, dpt_state_t *state, uint32_t per
     for (uint32_t o = 0u; (periods > 0u) && (o < DPT_OUTPUTS(model)); o++) {
         dpt_output_miss(&model->limits[o], &state->outputs[o], long_gap ? UINT32_MAX : periods);
         dpt_alarm_wait(&state->outputs[o].alarm, periods);
+        dpt_zero_wait(&state->outputs[o].zero, periods);
     }
 }
 
@@ -82,11 +84,14 @@ static void dpt_read_gate(const dpt_model_t *model, dpt_state_t *state, const fl
         const float reading = readings[gate->signal];
         sample->blind = !dpt_signal_is_valid(&model->signals[gate->signal], reading);
         sample->running = sample->blind || ((reading >= gate->low) && (reading <= gate->high));
-        sample->cruising = !state->starting && (reading >= gate->cruising);
-        if (!sample->running) {
+        const bool slow = sample->blind ? state->slow : (reading < gate->cruising);
+        /* Running down is as little like steady running as running up. */
+        if (!sample->running || (slow && !state->slow)) {
             dpt_settle(state, gate->start_samples);
             state->starting = true;
         }
+        state->slow = slow;
+        sample->cruising = !slow && !state->starting;
     }
 }
 

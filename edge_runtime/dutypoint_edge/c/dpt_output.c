@@ -4,6 +4,7 @@
 
 /* Where the model is unsure, its error may be this many times what P and the doubt suggest. */
 #define DPT_FAR 2.0f
+#define DPT_ON_RAIL 1e-5f /* rounding in the scaling */
 
 DPT_API void dpt_output_reset(const DPT_ROM dpt_limits_t *limits, dpt_output_state_t *state)
 {
@@ -76,6 +77,15 @@ static dpt_status_t dpt_output_sureness(const dpt_model_t *model, const dpt_stat
     return status;
 }
 
+/* A saturated reading that was expected to saturate says nothing for or against a fault. */
+static bool dpt_output_is_pinned(const DPT_ROM dpt_network_t *network,
+                                 const dpt_evidence_t *evidence)
+{
+    const float value = evidence->prediction.value;
+    return ((value > network->rail_high) || (value < network->rail_low)) &&
+           (dpt_abs(evidence->residual) < DPT_ON_RAIL);
+}
+
 static dpt_status_t dpt_output_judge(const dpt_model_t *model, dpt_state_t *state, uint32_t output,
                                      const dpt_sample_t *sample, float reading,
                                      dpt_evidence_t *evidence)
@@ -90,13 +100,17 @@ static dpt_status_t dpt_output_judge(const dpt_model_t *model, dpt_state_t *stat
         /* A dry pump is a fault however little the model knows of it, so no limit is left. */
         faulty = dpt_alarm_step_unsure(limits, &own->alarm, residual, -limits->crossing);
         evidence->judged = true;
+    } else if ((status == DPT_HEALTHY) && dpt_output_is_pinned(&model->networks[output], evidence)) {
+        dpt_alarm_wait(&own->alarm, 1u);
+        faulty = own->alarm.active;
     } else if (status == DPT_HEALTHY) {
-        const float margin = spread + own->doubt + dpt_zero_error(&own->zero, limits->drift);
+        const float margin = dpt_max(spread - limits->usual_spread, 0.0f) + own->doubt +
+                             dpt_zero_error(limits, &own->zero);
         dpt_alarm_step(limits, &own->alarm, residual, margin * evidence->weight);
         faulty = own->alarm.active;
         evidence->judged = true;
-        if (!faulty && (own->alarm.crossings == 0u)) {
-            dpt_zero_step(&own->zero, limits->drift, evidence->residual);
+        if (!faulty && (own->alarm.crossings == 0u) && (own->alarm.trend_ages[0] == 0u)) {
+            dpt_zero_step(limits, &own->zero, evidence->residual);
         }
     } else {
         const float margin = (DPT_FAR * (spread + own->doubt)) + limits->drift +
@@ -129,6 +143,7 @@ DPT_API void dpt_output_step(const dpt_model_t *model, dpt_state_t *state, uint3
     verdict->low = verdict->expected - half_band;
     verdict->high = verdict->expected + half_band;
 
+    dpt_zero_wait(&own->zero, 1u);
     evidence->judged = false;
     evidence->weight = dpt_output_weight(limits, own, expected);
     if (unfed) {

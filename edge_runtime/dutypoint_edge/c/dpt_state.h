@@ -25,7 +25,8 @@ typedef struct {
     dpt_isolator_t isolator;
     uint32_t primed;   /* bit i: input i's filters hold a reading */
     uint32_t settling; /* samples still to wait */
-    bool starting;     /* that wait follows a start */
+    bool starting;     /* that wait follows a start, or is for a run-down */
+    bool slow;         /* the gate's last reading was under a cruising pace */
 } dpt_state_t;
 
 #endif

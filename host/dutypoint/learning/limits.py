@@ -3,37 +3,36 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-
 from dutypoint_edge._native import lib
+
 from dutypoint_edge.model import Limits
 
 from .arrays import Floats, Mask, run_lengths
+from .drift import Drift
 from .dynamics import running_mean
 from .holdout import held_out_errors
 from .levenberg import typical_error
 from .output import Learned
 from .signals import resolution
 from .survey import Survey
-from .thresholds import independent_looks, threshold
+from .thresholds import threshold
 
-TREND_RATES = tuple(lib.DPT_TREND_RATE * lib.DPT_TREND_STEP**k for k in range(lib.DPT_TRENDS))
+TREND_RATES = (lib.DPT_QUICK_RATE, lib.DPT_MIDDLE_RATE, lib.DPT_SLOW_RATE)
 LEAST_ON_DELAY, MOST_ON_DELAY = 3, 12
-_TESTS = len(TREND_RATES) + 2
-_DRIFT = 0.005  # of a signal's largest reading, which stands for its instrument's span
-_NOISE_WINDOW = 32
+_TESTS = 3  # of the five that share the budget, the quick ones mostly trip together
+_LEAST_SHARE = float(__import__("os").environ.get("LS",0.55))  # of the next quicker limit: a rare duty has a bias that no log shows
+_PROOF = 20  # memories of a mean
 
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
     """One output's held-out errors at each sample, NaN where there is none.
 
-    `spread` is the usual √(rᵀPr), and `step` the resolution of the readings.
+    `step` is the resolution of the readings.
     """
 
     errors: Floats
     swing: Floats
-    spread: float
     step: float
 
     def only(self, rows: Mask) -> "Residuals":
@@ -49,11 +48,10 @@ def residuals_of(survey: Survey, output: int, learned: Learned) -> Residuals:
     errors = held_out_errors(net, learned.fold_steps, examples)
     # Where prediction and reading both rest on a rail, the error of zero says nothing of the noise.
     errors[~survey.usable | ((errors == 0) & np.isin(examples.y, learned.rails))] = np.nan
-    spread = learned.widths[1] / 2 - learned.estimate.gamma
-    return Residuals(errors, swing, spread, resolution(examples.y[~np.isnan(errors)]))
+    return Residuals(errors, swing, resolution(examples.y[~np.isnan(errors)]))
 
 
-def alarm_limits(sureness: Limits, residuals: Residuals, gamma: float, rate: float) -> Limits:
+def alarm_limits(sureness: Limits, residuals: Residuals, drift: Drift, gamma: float, rate: float) -> Limits:
     """Set the limits for `rate` false alarms a sample, from the residuals that were judged."""
     swing_gain = _swing_gain(residuals.errors, residuals.swing)
     weights = 1 / (1 + swing_gain * residuals.swing)
@@ -66,52 +64,33 @@ def alarm_limits(sureness: Limits, residuals: Residuals, gamma: float, rate: flo
     on_delay = int(np.clip(glitch + 1 + glitch // 2, LEAST_ON_DELAY, MOST_ON_DELAY))
     calm = errors[~wild]
 
-    def limit(series: Floats) -> float:
-        # The monitor adds the model's spread, whose usual part is in held-out errors already.
-        level = max(threshold(series, rate, sureness.drift * weight), residuals.step / 2 * weight)
-        return max(level - residuals.spread * weight, level / 2)
+    def limit(mean_rate: float) -> float:
+        level = max(threshold(calm, mean_rate, rate, drift.steady * weight), residuals.step / 2 * weight)
+        # The worst of the noise and the worst of the drift seldom come together.
+        return float((level**1.5 + (drift.loose * weight) ** 1.5) ** (1 / 1.5))
 
-    means = [running_mean(calm, trend_rate) for trend_rate in TREND_RATES]
-    # A slow mean is still rising from zero for most of a short log, and would look too quiet.
-    risen = [1 - (1 - each) ** np.arange(1, len(calm) + 1) for each in TREND_RATES]
-    trends = [limit(mean / np.sqrt(share)) for mean, share in zip(means, risen, strict=True)]
-    crossing = max(limit(uniform_filter1d(calm, on_delay)), gamma, 1.2 * trends[0])
+    trends = [limit(TREND_RATES[0])]
+    for mean_rate in TREND_RATES[1:]:
+        # A log only a few times longer than a mean's memory cannot vouch for a tighter limit.
+        unproven = np.exp(-len(calm) * mean_rate / _PROOF)
+        trends.append(max(limit(mean_rate), max(float(unproven), _LEAST_SHARE) * trends[-1]))
+    # The least of a run of crossings is no more than its mean.
+    crossing = max(limit(2 / (on_delay + 1)), gamma, 1.2 * trends[0])
 
-    scatter = np.abs(calm[1:] - means[0][:-1])
+    scatter = np.abs(calm[1:] - running_mean(calm, TREND_RATES[0])[:-1])
     usual = float(scatter.mean())
-    roughness = threshold(running_mean(scatter - usual, lib.DPT_ROUGHNESS_RATE), rate)
+    roughness = threshold(scatter - usual, lib.DPT_ROUGHNESS_RATE, rate)
     return replace(
         sureness,
         crossing=crossing,
         trends=tuple(trends),
         roughness=max(roughness, 0.1 * gamma) + 0.5 * usual,
         usual_roughness=usual,
+        drift=drift.steady / lib.DPT_ZERO_FIRST_ERROR,
+        drift_rate=drift.rate,
         swing_gain=swing_gain,
         on_delay=on_delay,
     )
-
-
-def drift_allowance(
-    survey: Survey, output: int, reach: tuple[float, ...], errors: Floats, period: float
-) -> float:
-    """How far the zeros of the output's and the inputs' instruments may carry the residual.
-
-    No log of a day shows a month's drift, so this is what field transmitters are specified to. An
-    instrument that is quiet over a second is steady too, so their noise bounds it.
-    """
-    shifts = [
-        _DRIFT * (abs(signal.centre) / signal.scale + 1)
-        for signal in (survey.signals[survey.input_count + output], *survey.signals)
-    ]
-    specified = shifts[0] + float(np.dot(reach, shifts[1 : 1 + len(reach)]))
-    length = min(_NOISE_WINDOW, len(errors) // 4)
-    noise = typical_error(uniform_filter1d(errors, length)) * np.sqrt(length)
-    return min(specified, float(noise * np.clip(np.sqrt(period), 0.25, 1)))
-
-
-def is_drifting(errors: Floats) -> bool:
-    """Whether the residual wanders so slowly that the log holds only a few looks at it."""
-    return len(errors) > 100 and independent_looks(running_mean(errors, TREND_RATES[0])) < 10
 
 
 def _swing_gain(errors: Floats, swing: Floats) -> float:

@@ -30,13 +30,15 @@ def sureness_limits(survey: Survey, learned: Learned) -> Limits:
         step = float(np.quantile(np.abs(np.diff(series)), 0.9))
         gap_doubt += step * float(np.mean(np.abs(rates[own] @ slopes[own])))
     reset_doubt, doubt_rate = _doubt_after_reset(survey.timeline, learned, evenly(rows, 400))
+    spreads = np.sqrt(learned.estimate.leverage(x))
     return Limits(
         crossing=UNBOUNDED,
         trends=(UNBOUNDED,) * lib.DPT_TRENDS,
         roughness=UNBOUNDED,
         usual_roughness=0.0,
         reach=tuple(reach),
-        known_spread=_KNOWN_SPREAD * float(np.sqrt(learned.estimate.leverage(x).max())),
+        usual_spread=float(np.quantile(spreads, 0.75)),
+        known_spread=_KNOWN_SPREAD * float(spreads.max()),
         reset_doubt=reset_doubt,
         gap_doubt=gap_doubt,
         doubt_rate=doubt_rate,
