@@ -103,11 +103,16 @@ def sensitivity(runs: int) -> Iterator[Row]:
         sigma = pump.sigma[name]
         limit = -special.ndtri(rate / 2) * sigma
         found = [
-            [_found(model, log, name, (-1) ** run * size * sigma, limit) for run, log in enumerate(logs)]
+            [
+                _found(model, log, name, (-1) ** run * size * sigma, limit)
+                for run, log in enumerate(logs)
+            ]
             for size in sizes
         ]
         ours, papers = (_smallest(shares, sizes) for shares in np.mean(found, axis=1).T)
-        result = f"{ours:.2f} against {papers:.2f} noise deviations: {papers / ours:.1f} times smaller"
+        result = (
+            f"{ours:.2f} against {papers:.2f} noise deviations: {papers / ours:.1f} times smaller"
+        )
         yield f"Smallest offset in {name}", result
     hours = runs / 10
     verdicts = check(model, simulate(pump.name, hours * 3600, seed=1000))

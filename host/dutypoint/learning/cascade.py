@@ -40,8 +40,10 @@ def grow(
             parameter_count(features + 1, units) <= most_parameters
         ):
             candidates.append(_with_a_feature(now.net, now.picks, bank))
-        if features and units < most_units and (
-            parameter_count(features, units + 1) <= most_parameters
+        if (
+            features
+            and units < most_units
+            and (parameter_count(features, units + 1) <= most_parameters)
         ):
             candidates += _with_a_unit(now, bank, rng)
         if not candidates:
@@ -54,9 +56,7 @@ def grow(
     return pruned(_retuned(best, bank), bank)
 
 
-def leap(
-    start: Structure, bank: Bank, most_parameters: int, rng: np.random.Generator
-) -> Structure:
+def leap(start: Structure, bank: Bank, most_parameters: int, rng: np.random.Generator) -> Structure:
     """Several more units and a feature at once, for bends that no one of them explains alone."""
     net, picks = start.net, start.picks
     if not picks or parameter_count(len(picks) + 1, net.unit_count + 1) > most_parameters:
@@ -75,7 +75,9 @@ def leap(
     count = min(_LEAP, room, MOST_UNITS - net.unit_count)
     units = _random_units(bank.picked(picks).x, rng)[:count]
     gains = rng.choice([-1, 1], count) * start.error
-    return trained(Net.of(np.vstack([net.layer, units]), np.append(net.gains, gains)), picks, bank, 80)
+    return trained(
+        Net.of(np.vstack([net.layer, units]), np.append(net.gains, gains)), picks, bank, 80
+    )
 
 
 def _widened(net: Net) -> Net:

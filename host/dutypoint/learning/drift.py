@@ -4,7 +4,6 @@ No log of a day shows a month's drift, so the allowance starts from what field t
 specified to: about 0.5% of a span that is somewhat wider than the largest reading.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ from .survey import Survey
 from .thresholds import independent_looks, wander_of
 
 _SPECIFIED = 0.006  # of the largest reading
-_LEAST_LOOSE = float(os.environ.get("LL",0.3))
+_LEAST_LOOSE = 0.3
 _MONTH = 30 * 86400
 _NOISE_WINDOW = 32
 _FEW_LOOKS = 25

@@ -20,7 +20,7 @@ from .thresholds import threshold
 TREND_RATES = (lib.DPT_QUICK_RATE, lib.DPT_MIDDLE_RATE, lib.DPT_SLOW_RATE)
 LEAST_ON_DELAY, MOST_ON_DELAY = 3, 12
 _TESTS = 3  # of the five that share the budget, the quick ones mostly trip together
-_LEAST_SHARE = float(__import__("os").environ.get("LS",0.55))  # of the next quicker limit: a rare duty has a bias that no log shows
+_LEAST_SHARE = 0.55  # of the next quicker limit: a rare duty has a bias that no log shows
 _PROOF = 20  # memories of a mean
 
 
@@ -51,7 +51,9 @@ def residuals_of(survey: Survey, output: int, learned: Learned) -> Residuals:
     return Residuals(errors, swing, resolution(examples.y[~np.isnan(errors)]))
 
 
-def alarm_limits(sureness: Limits, residuals: Residuals, drift: Drift, gamma: float, rate: float) -> Limits:
+def alarm_limits(
+    sureness: Limits, residuals: Residuals, drift: Drift, gamma: float, rate: float
+) -> Limits:
     """Set the limits for `rate` false alarms a sample, from the residuals that were judged."""
     swing_gain = _swing_gain(residuals.errors, residuals.swing)
     weights = 1 / (1 + swing_gain * residuals.swing)
@@ -65,7 +67,9 @@ def alarm_limits(sureness: Limits, residuals: Residuals, drift: Drift, gamma: fl
     calm = errors[~wild]
 
     def limit(mean_rate: float) -> float:
-        level = max(threshold(calm, mean_rate, rate, drift.steady * weight), residuals.step / 2 * weight)
+        level = max(
+            threshold(calm, mean_rate, rate, drift.steady * weight), residuals.step / 2 * weight
+        )
         # The worst of the noise and the worst of the drift seldom come together.
         return float((level**1.5 + (drift.loose * weight) ** 1.5) ** (1 / 1.5))
 

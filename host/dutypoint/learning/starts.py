@@ -57,7 +57,9 @@ def _time_to_calm(age: Rows, errors: Floats, gamma: float) -> int:
 
 def _start_error(errors: Floats, starting: Mask, changing: Mask) -> float:
     read = ~np.isnan(errors)
-    return 2 * float(np.abs(errors[changing & read]).max()) if (starting & read).any() else _ANY_ERROR
+    return (
+        2 * float(np.abs(errors[changing & read]).max()) if (starting & read).any() else _ANY_ERROR
+    )
 
 
 def _collapse(survey: Survey, output: int) -> float:

@@ -34,7 +34,8 @@ class Bank:
         longest = max((self.features[pick].lag for pick in picks), default=0.0)
         return np.array(
             [
-                _FILTER_COST * len(each.rates) + _MEMORY_COST * max(each.lag - longest, 0) / self.span
+                _FILTER_COST * len(each.rates)
+                + _MEMORY_COST * max(each.lag - longest, 0) / self.span
                 for each in self.features
             ]
         )

@@ -1,6 +1,5 @@
 """How high a running mean of the healthy residual may rise, for a given rate of false alarms."""
 
-import os
 import numpy as np
 from scipy import fft, special
 
@@ -9,8 +8,8 @@ from .dynamics import running_mean
 
 _MOST_DEVIATIONS = 40.0
 _LOOKS_FOR_A_TAIL = 100
-_MOST_WANDER = float(os.environ.get("W",6))
-_CAUTION = float(os.environ.get("C",4))
+_MOST_WANDER = 6
+_CAUTION = 4
 
 
 def independent_looks(series: Floats) -> float:
