@@ -236,7 +236,30 @@ def test_long_with_mixed_rates(read, by_tag, lag):
     assert log.period == 1
     same(log.signals["flow"][5:9], [5, 6, NAN, 8])
     same(log.signals["temp"][[4, 6, 9, 27, 28, 59]], [0, 5, 5, 15, NAN, NAN])
-    assert not (log.signals["temp"] + lag > log.seconds).any()
+    assert not (log.signals["temp"] + lag > log.time + 1e-9).any()
+
+
+def test_a_scan_with_a_stamp_for_each_tag_is_one_row(read):
+    delays = np.random.default_rng(0).uniform(0, 0.05, (40, 2)).round(3)
+    rows = [(t + delays[t, tag], 101 + tag, t) for t in range(40) for tag in (0, 1)]
+    log = read(table("time,tag,value", rows))
+    assert log.period == 1
+    assert (log.signals["101"] == log.signals["102"]).mean() > 0.95
+
+
+def test_time_in_several_columns(read):
+    log = read(table("Year,Month,Day,Hour,x", [(2024, 3, 14, hour, 1) for hour in (13, 14)]), ["x"])
+    assert (log.time[0], log.period) == (TIMES[0], 3600)
+    with pytest.raises(InputError, match="only the day"):
+        read("Date,Time,x\n2024-03-14,100059,1\n2024-03-14,100100,2\n")
+
+
+def test_rows_of_one_stamp_are_consecutive(read):
+    same(read("date,x\n2024-03-14,1\n2024-03-14,2\n").seconds, [0, 1])
+
+
+def test_a_status_signal_is_no_grade(read):
+    same(read("time,x,status\n0,5,1\n1,5,Bad\n2,5,0\n").signals, [[5, 1], [5, NAN], [5, 0]])
 
 
 def test_long_quality_codes(read):

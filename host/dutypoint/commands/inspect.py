@@ -61,7 +61,7 @@ def _signals(log: "Log") -> list[str]:
     rows = [["Signal", "Unit", "Lowest", "Median", "Highest", "Missing"]]
     for name, column in log.signals.items():
         known = column.dropna()
-        levels = [f"{level:.6g}" if len(known) else "-" for level in known.quantile([0, 0.5, 1])]
+        levels = [f"{level:.8g}" if len(known) else "-" for level in known.quantile([0, 0.5, 1])]
         missing = f"{1 - len(known) / len(column):.1%}"
         rows.append([str(name), log.units.get(str(name), ""), *levels, missing])
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]

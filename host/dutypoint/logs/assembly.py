@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from .clock import Clock, find_clock
+from .clock import Clock
 from .daylight import autumn_shift, in_zone
 from .layout import Signal, find_tags, long_signals, wide_signals
 from .log import Floats, Log, Mask, Notes, Rows
@@ -17,6 +17,7 @@ from .options import ReadOptions
 from .pacing import in_order, is_newest_first, spread_repeats, usual_step
 from .rates import Track, held, is_slower, merge
 from .table import Column
+from .time_column import find_clock
 
 _SUMMARY = r"(?i)^\s*((grand )?totals?|sum|summe|average|avg|mean|min(imum)?|max(imum)?|```)\W*$"
 
@@ -63,7 +64,8 @@ def assemble(
 def _filled(columns: list[Column], count: int) -> Mask:
     filled = np.zeros(count, bool)
     for column in columns:
-        filled |= np.asarray(column.cells.is_valid())
+        blank = pc.utf8_is_space(column.cells) if is_text(column.cells) else column.cells.is_null()
+        filled |= ~np.asarray(blank.fill_null(True))
     return filled
 
 
@@ -163,6 +165,8 @@ def _log(
     period: float | None,
     notes: Notes,
 ) -> Log:
+    if seconds[-1] == seconds[0]:  # rows that all have one stamp can only be consecutive samples
+        seconds = np.arange(len(time), dtype=np.float64) * (period or 1.0)
     return Log(
         signals=pd.DataFrame(values, columns=[signal.name for signal in signals], copy=False),
         time=time.rename("time"),

@@ -10,7 +10,7 @@ from .dates import DATE_PATTERN, TIME_PATTERN
 Kind = Literal["empty", "number", "stamp", "word"]
 
 _NUMBER = re.compile(r"[-+\u2212(]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[-)]?(\s?%|\s[^\d\s]\S{0,5})?")
-_STAMP = re.compile(rf"(\w+[.,]*\s+)?({DATE_PATTERN}).{{0,40}}|{TIME_PATTERN}.{{0,30}}", re.I)
+_STAMP = re.compile(rf"(\w+[.,]*\s+)?({DATE_PATTERN}).{{0,70}}|{TIME_PATTERN}.{{0,30}}", re.I)
 _NO_READING = re.compile(
     r"|[-+]?(nan|inf|infinity)|n/?a|nat|null|none|undefined|-+|\?+|\*+|#[a-z/0]+[!?]?|#+|"
     r"bad\b.*|(no (good )?data|i/o timeout|comm fail|calc failed|scan off|pt created|intf shut|"
@@ -23,7 +23,7 @@ def kind(cell: str) -> Kind:
     """Classify a cell. A historian's word for a missing reading counts as empty."""
     if _NO_READING.fullmatch(cell):
         return "empty"
-    if len(cell) > 80:
+    if len(cell) > 100:
         return "word"
     if _STAMP.fullmatch(cell):
         return "stamp"

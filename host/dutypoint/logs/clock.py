@@ -1,8 +1,6 @@
-"""Which columns give the time, and what time they give."""
+"""The time of each row, from the columns that give it."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,14 +10,14 @@ import pyarrow.compute as pc
 
 from dutypoint_edge.errors import InputError
 
-from .dates import DAY, TIME_PATTERN, to_times
+from .dates import DAY, to_times
 from .log import Floats, Notes
-from .names import find, folded, listed, original, words
+from .names import folded, listed, words
 from .numbers import is_text
 from .options import ReadOptions
 from .table import Column
 
-_SECONDS_IN = {
+SECONDS_IN = {
     spelling: seconds
     for spellings, seconds in {
         "ns": 1e-9,
@@ -32,16 +30,18 @@ _SECONDS_IN = {
     }.items()
     for spelling in spellings.split()
 }
-_UNITS = "|".join(_SECONDS_IN)
-_TIME_NAME = re.compile(
+_UNITS = "|".join(SECONDS_IN)
+TIME_NAME = re.compile(
     r"(?:(?:elapsed|relative|rel|sample|unix|epoch|utc|local|log|test) ?)?"
-    r"(?:time ?stamp|date ?time|time|date|epoch|elapsed|zeit|zeitstempel|datum|temps|tiempo|tijd)"
+    r"(?:time ?stamp|date ?time|time|date|epoch|elapsed|"
+    r"zeit|zeitstempel|datum|temps|tiempo|tijd)"
     rf"(?: (?:utc|local|unix|epoch))?(?: ?(?:in )?(?P<unit>{_UNITS}))?"
 )
 # These also name temperatures and the like, so the readings must rise as a clock's do.
-_MAYBE_TIME_NAME = re.compile(
-    rf"(?:t|ts|uptime)(?: (?P<unit>{_UNITS}))?|(?P<alone>seconds|secs?|ms|millis|micros|minutes)"
+MAYBE_TIME_NAME = re.compile(
+    rf"(?:t|ts|uptime|x value)(?: (?P<unit>{_UNITS}))?|(?P<alone>seconds|secs?|ms|millis|micros|minutes)"
 )
+CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _LOGGING_PERIODS = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600])
 
 
@@ -62,144 +62,39 @@ class Clock:
 
 def may_be_time(name: str) -> bool:
     """Tell whether a column of numbers with this name could be the clock."""
-    return bool(_TIME_NAME.fullmatch(words(name)) or _MAYBE_TIME_NAME.fullmatch(words(name)))
+    bare = words(name)
+    return bool(TIME_NAME.fullmatch(bare) or MAYBE_TIME_NAME.fullmatch(bare) or bare in CALENDAR)
 
 
-def find_clock(
-    columns: list[Column], options: ReadOptions, notes: Notes
-) -> tuple[Clock | None, list[Column]]:
-    """Return the log's clock, if it has one, and the other columns that it times."""
-    if (options.time_column or "").lower() == "none":
-        return None, columns
-    stamps = [column for column in columns if column.kind == "stamp"]
-    candidates = stamps or _counting_time(columns)
-    if options.time_column:
-        name = find(options.time_column, [column.name for column in columns])
-        chosen = next(column for column in columns if column.name == name)
-    elif candidates:
-        chosen = min(candidates, key=_rank)
-    else:
-        _refuse_unread_time(columns)
-        return None, columns
-
-    if rivals := _own_clocks(candidates, columns):
-        if not options.time_column:
-            raise InputError(
-                f"It has {len(rivals)} time columns at different times or rates "
-                f"({listed([rival.name for rival in rivals])}). Export the signals on one time "
-                "base, or read those that follow one of them with --time-column."
-            )
-        end = min((rival.place for rival in rivals if rival.place > chosen.place), default=np.inf)
-        columns = [column for column in columns if chosen.place <= column.place < end]
-
-    clock = _read(_with_partner(chosen, columns), options, notes)
-    spent = {column.place for column in (*clock.columns, *candidates)}
-    return clock, [column for column in columns if column.place not in spent]
+def from_calendar(columns: list[Column], notes: Notes) -> Clock | None:
+    """Read a time that has a column for each of year, month, day, hour and so on."""
+    parts = {words(column.name): column for column in columns if words(column.name) in CALENDAR}
+    if not parts.keys() >= set(CALENDAR[:3]):
+        return None
+    numbers = pd.DataFrame({part: column.numbers() for part, column in parts.items()})
+    time = pd.to_datetime(numbers.where(numbers.abs() < 10_000), errors="coerce")
+    notes["Time"] = f"from {listed([column.name for column in parts.values()])}"
+    return Clock(pd.DatetimeIndex(time), 1.0, tuple(parts.values()))
 
 
-def _rank(column: Column) -> tuple[bool, bool, bool, int]:
-    """Prefer a column that is filled, then one in UTC, then one named as a time."""
-    sparse = 2 * column.cells.null_count > len(column.cells)
-    return sparse, "utc" not in folded(column.name), not may_be_time(column.name), column.place
-
-
-def _counting_time(columns: list[Column]) -> list[Column]:
-    """Find columns of numbers that are times, by name and by rising."""
-    copies = Counter(original(column.name) for column in columns)
-    # A scope that gives each signal its own time heads all those columns alike.
-    repeated = original(columns[0].name) if copies[original(columns[0].name)] > 1 else None
-    return [
-        column
-        for column in columns
-        if column.kind == "number"
-        and (
-            _TIME_NAME.fullmatch(words(column.name))
-            or ((may_be_time(column.name) or original(column.name) == repeated) and _runs(column))
-        )
-    ]
-
-
-def _runs(column: Column) -> bool:
-    """Tell whether nearly every step goes one way, and at a steady pace."""
-    values = column.numbers()
-    steps = np.diff(values[~np.isnan(values)])
-    steps = steps[steps != 0]
-    if not steps.size or (column.name.startswith("T") and len(steps) < len(values) - 1):
-        return False
-    if column.unit and folded(column.unit) not in _SECONDS_IN and may_be_time(column.name):
-        return False
-    ratio = steps / np.quantile(steps, 0.5, method="lower")
-    return bool(np.mean(ratio > 0) > 0.95 and np.mean(np.abs(ratio - 1) < 0.5) > 0.5)
-
-
-def _refuse_unread_time(columns: list[Column]) -> None:
-    for column in columns:
-        if column.kind == "word" and _TIME_NAME.fullmatch(words(column.name)):
-            raise _unreadable(column, column.cells.drop_null()[0].as_py())
-
-
-def _unreadable(column: Column, cell: object) -> InputError:
+def unreadable(column: Column, cell: object) -> InputError:
+    """Word the refusal of a cell that should be a time."""
     return InputError(
         f"{str(cell)[:60]!r} in column {column.name!r} cannot be read as a time. Check "
         "--date-order, or name another column with --time-column ('none' for rows in order)."
     )
 
 
-def _own_clocks(candidates: list[Column], columns: list[Column]) -> list[Column]:
-    """Return the time columns if each leads signals of its own and they do not agree."""
-    places = {column.place for column in candidates}
-    last = max(column.place for column in columns)
-    leading = [c for c in candidates if c.place + 1 not in places and c.place < last]
-    alike = [c for c in leading if _shape(c) == _shape(leading[0])]
-    if len(alike) < 2 or all(c.cells.equals(alike[0].cells) for c in alike[1:]):
-        return []
-    # Of differently named columns, one may be the time of an event or of the export.
-    stems = {re.sub(r"[\d\W_]+", "", original(c.name)) for c in alike}
-    return alike if len(stems) == 1 or all(_varies(c) for c in alike) else []
-
-
-def _varies(column: Column) -> bool:
-    return bool(2 * pc.count_distinct(column.cells).as_py() > len(column.cells.drop_null()) > 1)
-
-
-def _shape(column: Column) -> str:
-    """Say whether a column holds a `date` alone, a `time` of day alone, or a `whole` time."""
-    some = column.cells.drop_null()[:200]
-    if pa.types.is_timestamp(some.type):
-        days = pd.DatetimeIndex(column.cells.drop_null().to_pandas())
-        return "date" if (days == days.normalize()).all() else "whole"
-    cells = [str(cell).strip() for cell in some.to_pylist()]
-    if column.kind == "stamp":
-        if 2 * sum(bool(re.fullmatch(rf"{TIME_PATTERN}\S*( \D+)?", c)) for c in cells) > len(cells):
-            return "time"
-        timed = any(re.search(r":|\d{8}.\d", re.sub(r"\b0?0:00(:00)?$", "", c)) for c in cells)
-        return "whole" if timed else "date"
-    return "date" if cells and all(re.fullmatch(r"(19|20)\d{6}", c) for c in cells) else "whole"
-
-
-def _with_partner(chosen: Column, columns: Sequence[Column]) -> tuple[Column, ...]:
-    """Pair a date with its time of day, if they stand apart."""
-    lacks = {"date": "time", "time": "date"}.get(_shape(chosen))
-    partners = [
-        column
-        for column in columns
-        if lacks
-        and (column.kind == "stamp" or may_be_time(column.name))
-        and _shape(column) == lacks
-    ]
-    if not partners:
-        return (chosen,)
-    partner = min(partners, key=lambda column: abs(column.place - chosen.place))
-    return (chosen, partner) if lacks == "time" else (partner, chosen)
-
-
-def _read(columns: tuple[Column, ...], options: ReadOptions, notes: Notes) -> Clock:
+def read_clock(columns: tuple[Column, ...], options: ReadOptions, notes: Notes) -> Clock:
+    """Read one time column, or a date and its time of day."""
     first, unit = columns[0], 1.0
     cells = first.cells
     compact = first.kind == "number" and re.fullmatch(r"(19|20)\d{12}", str(cells.drop_null()[0]))
     time: pd.Index
     if len(columns) == 2:
         date, of_day = (column.cells.cast(pa.string()) for column in columns)
+        if first.kind == "number" and np.nanmax(first.numbers()) < 70_000:
+            date = pa.array(_from_serial(first.numbers()).strftime("%Y-%m-%d"), pa.string())
         date = pc.replace_substring_regex(pc.fill_null_forward(date), r"[ T]0?0:00[:.0Z]*$", "")
         cells = pc.binary_join_element_wise(date, of_day, " ")
         time = to_times(cells, options.date_order, notes)
@@ -216,7 +111,7 @@ def _read(columns: tuple[Column, ...], options: ReadOptions, notes: Notes) -> Cl
     unread = cells.filter(time.isna()).cast(pa.string()).drop_null()
     unread = unread.filter(pc.match_substring_regex(unread, r"^\W*\d|\d:\d"))
     if time.isna().all() or len(unread) > max(1, len(time) / 20):
-        raise _unreadable(first, (unread[:1].to_pylist() or cells[:1].to_pylist())[0])
+        raise unreadable(first, (unread[:1].to_pylist() or cells[:1].to_pylist())[0])
     notes["Time"] = f"from {listed([column.name for column in columns])}"
     if not isinstance(time, pd.DatetimeIndex):
         notes["Time"] += f", counted in {'seconds' if unit == 1 else f'units of {unit:g} s'}"
@@ -228,20 +123,25 @@ def _from_numbers(column: Column) -> tuple[pd.Index, float]:
     values[np.abs(values) > 9e18] = np.nan
     known = values[~np.isnan(values)]
     name = words(column.name)
-    named = _TIME_NAME.fullmatch(name) or _MAYBE_TIME_NAME.fullmatch(name)
+    named = TIME_NAME.fullmatch(name) or MAYBE_TIME_NAME.fullmatch(name)
     spelled = [folded(column.unit), *(named.groupdict().values() if named else ())]
-    unit = next((_SECONDS_IN[text] for text in spelled if text in _SECONDS_IN), None)
+    unit = next((SECONDS_IN[text] for text in spelled if text in SECONDS_IN), None)
     if unit is None and known.size:
         if _are_serial_dates(known, name):
-            seconds = (values - 25_569) * DAY
-            whole = np.nanmax(np.abs(seconds - np.round(seconds))) < 0.05
-            ticks = np.round(np.round(seconds, 0 if whole else 3) * 1000)
-            return pd.DatetimeIndex(pd.to_datetime(ticks, unit="ms")), 1.0
+            return _from_serial(values), 1.0
         # Counts since 1970 show their unit by their size.
         middle = np.median(known)
         unit = next((u for u in (1e-3, 1e-6, 1e-9) if 6e8 < middle * u < 4e9), 1.0)
     is_whole = len(known) == len(values) and (values == np.round(values)).all()
     return pd.Index(values.astype(np.int64) if is_whole else values), unit or 1.0
+
+
+def _from_serial(days: Floats) -> pd.DatetimeIndex:
+    seconds = np.where(days > 0, days - 25_569, np.nan) * DAY
+    is_whole = not (np.abs(seconds - np.round(seconds)) > 0.05).any()
+    return pd.DatetimeIndex(
+        np.round(np.round(seconds, 0 if is_whole else 3) * 1000).astype("M8[ms]")
+    )
 
 
 def _are_serial_dates(values: Floats, name: str) -> bool:

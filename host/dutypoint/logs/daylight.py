@@ -39,7 +39,7 @@ def autumn_shift(time: pd.DatetimeIndex, tags: Rows, notes: Notes) -> Floats:
     shift = np.zeros(len(time))
     if time.is_monotonic_increasing and time.is_unique:
         return shift
-    night = time[(time.dayofweek == 6) & (time.hour < 4) & time.month.isin([3, 4, 9, 10, 11])]
+    night = time[(time.day_of_week == 6) & (time.hour < 4) & time.month.isin([3, 4, 9, 10, 11])]
     for start in night.floor("h").unique():
         within = (time >= start) & (time < start + _HOUR)
         second = _second_pass(time, within, tags)

@@ -100,8 +100,10 @@ def _separator(data: bytearray, given: str | None) -> str:
         if len(separator.encode()) != 1 or separator in '"\r\n\0':
             raise InputError(f"--separator takes one character, 'tab' or 'space', not {given!r}.")
         return separator
-    lines = [line[:400].rstrip("\n") for line in _first_lines(data, 150) if line.strip()]
-    sample = "\n".join(lines).replace('"', "")
+    lines = [line[:200].rstrip("\n") for line in _first_lines(data, HEAD_ROWS) if line.strip()]
+    # The last of these lines are past any title; an earlier one may be the header.
+    first, lines = lines[:-20][:1], lines[-20:]
+    sample = "\n".join(first + lines).replace('"', "")
     # A mark that most lines lack cannot be the separator, and spaces also stand inside dates.
     common = [m for m in ",;\t|" if 2 * sum(m in line for line in lines) >= len(lines) > 0]
     if not common:
@@ -166,7 +168,7 @@ def _cells(
         ),
     )
     count = len(table) + len(uneven)
-    if count < 0.99 * data.count(b"\n") - 1 and any("\n" in text for text in uneven.values()):
+    if any("\n" in text for text in uneven.values()) and count < 0.99 * data.count(b"\n") - 1:
         line = skipped + 1 + next(row for row, text in uneven.items() if "\n" in text)
         raise InputError(f"Line {line} opens a quotation mark that does not close. Mend that line.")
     even = np.delete(np.arange(count), list(uneven))

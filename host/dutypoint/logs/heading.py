@@ -41,7 +41,7 @@ def find_heading(head: Sequence[Row], header_row: int | None, notes: Notes) -> H
         raise InputError(f"Row {header_row} is empty or past row {HEAD_ROWS}. Check --header-row.")
 
     below = {index: row for index, row in rows.items() if index >= (header_row or 0)}
-    body = list(below.values())[len(below) // 2 :][-30:]
+    body = list(below.values())[len(below) // 2 :][-15:]
     width = sorted(map(filled_width, body))[len(body) // 2] if body else 0
     kinds = [usual_kind(_at(row, column) for row in body) for column in range(width)]
     start = _first_readings(below, kinds)
@@ -94,7 +94,9 @@ def _first_readings(rows: dict[int, list[str]], kinds: list[Kind]) -> int:
         if stamped:
             return kind(_at(row, stamped[0])) == "stamp"
         found = [kind(_at(row, column)) for column in numeric]
-        return "number" in found and found[0] in ("number", "empty")
+        # A row of details such as `Rate,10` starts with a label, which holds no number.
+        labelled = "word" in found[:1] and not re.search(r"\b\d", _at(row, numeric[0]))
+        return not labelled and found.count("number") >= max(1, found.count("word"))
 
     def holds_names(row: Row) -> bool:
         found = [kind(_at(row, column)) for column in stamped + numeric]

@@ -22,7 +22,8 @@ from .table import Column
 
 _TAG = re.compile(
     r"(tag|series|signal|variable|var|sensor|metric|point|item|channel|entity|field|parameter|"
-    r"measurement|topic|key|node|messstelle|device|asset|pump|machine) ?(name|id|path|index)?|name"
+    r"measurement|topic|key|node|messstelle|device|asset|pump|machine)"
+    r" ?(name|id|path|index)?|name|id"
 )
 _VALUE = re.compile(r"(var|tag|float|numeric)? ?(value|val)|reading|state|(mess)?wert|valeur|valor")
 _UNIT = re.compile(r"(eng\w* ?)?units?( of measure\w*)?|uom|einheit")
@@ -87,10 +88,21 @@ def find_tags(columns: list[Column], seconds: Floats, notes: Notes) -> "pd.Categ
         if separates and recurs and (has_value or column.kind == "word" or _cycles(labels)):
             keys = finer
             tags.append(column)
-    if not tags and has_value:
-        worded = [column for column in named + unnamed if column.kind == "word"]
-        varied = [column for column in worded if len(column.labels().categories) > 1]
-        tags = [c for c in varied + worded if any(c is n for n in named) or _alternates(c)][:1]
+    if not tags:
+        # Where each reading has its own stamp, tags take turns, or each starts the time again.
+        restarts = len(set(np.sign(np.diff(seconds))) - {0}) > 1
+        has_one = has_value or sum(column.kind == "number" for column in columns) == 1
+        tags = [
+            column
+            for column in named
+            if (column.kind == "word" and has_value)
+            or (
+                (column.kind == "word" or (has_value and _cycles(column.labels())))
+                and len(column.labels().categories) > 1
+                and (restarts or _alternates(column))
+            )
+        ] or [column for column in unnamed if has_one and _alternates(column)]
+        tags = sorted(tags, key=lambda column: len(column.labels().categories) < 2)[:1]
     if not tags:
         return None
 
@@ -109,7 +121,9 @@ def _cycles(labels: "pd.Categorical[str]") -> bool:
 
 
 def _alternates(column: Column) -> bool:
-    return bool(np.mean(np.diff(column.labels().codes, prepend=-1) != 0) > 0.3)
+    labels = column.labels()
+    changes = np.count_nonzero(np.diff(labels.codes))
+    return bool(changes > 0.3 * len(labels) and len(labels.categories) <= len(labels) / 3)
 
 
 def wide_signals(

@@ -16,6 +16,7 @@ _PLAIN_UNITS = (
 _UNIT = re.compile(
     rf"{_PLAIN_UNITS}|[smhdvawkcflgtn%‰-]|[muµμn]s|sec(ond)?s?|min(ute)?s?|hours?|days?|kg|ft|in|ph|"
     r"pp[mb]|ntu|db|wh|mwc|mh2o|m[23²³]|°.?|\S{1,6}/\S{1,5}|[ydmhs]{2,4}([-/.: ][ydmhs]{2,4})+|"
+    r"lit(re|er)s?|met(re|er)s?|degrees?|celsius|kelvin|watts?|torr|atm|"
     r"utc|ts|rn|units?|none|avg|smp|\[.*\]|\(.*\)",
     re.IGNORECASE,
 )
@@ -78,6 +79,8 @@ def matches(wanted: str, names: Sequence[str]) -> list[str]:
     key = folded(wanted)
     if same := [name for name in names if key in (folded(name), folded(original(name)))]:
         return same
+    if same := [name for name in names if _squeezed(name) == _squeezed(wanted)]:
+        return same
     stem, unit = split_unit(key)
     parted = {name: split_unit(folded(name)) for name in names}
     return [
@@ -85,6 +88,11 @@ def matches(wanted: str, names: Sequence[str]) -> list[str]:
         for name, (its_stem, its_unit) in parted.items()
         if its_stem == stem and (not unit or not its_unit or unit == its_unit)
     ]
+
+
+def _squeezed(name: str) -> str:
+    """Drop what joins words, as in `FT_211` and `Ft 211`, but keep `FT1_1` apart from `FT11`."""
+    return re.sub(r"(?<=[^\W\d_])[ _.-]+(?=[^\W_])|(?<=\d)[ _.-]+(?=[^\W\d_])", "", folded(name))
 
 
 def find(wanted: str, names: Sequence[str], what: str = "column") -> str:

@@ -60,7 +60,7 @@ def blank_sentinels(values: Floats, declared: tuple[float, ...]) -> list[float]:
     """
     found = [number for number in declared if (values == number).any()]
     values[np.isin(values, found)] = np.nan
-    large = values[np.abs(values) >= 999]
+    large = values[(values <= -999) | (values >= 32767)]
     suspects = np.unique(large[np.isin(large, _SENTINELS) | (np.abs(large) > 1e30)])
     if suspects.size:
         others = values[~np.isin(values, suspects) & ~np.isnan(values)]

@@ -92,6 +92,8 @@ def _numbered(seconds: Floats) -> NDArray[np.complex128]:
 
 def _grid(seconds: Floats, origin: float, step: float, patience: float, width: int) -> Floats:
     """Return even times that cover the readings, leaving out stretches with none."""
+    # A row comes just after each scan of the signals, so that jitter does not split the scan.
+    origin += step * float(np.quantile(((seconds - origin) / step + 0.5) % 1 - 0.5, 0.99))
     slots = np.unique(np.ceil((seconds - origin) / step - 1e-6))
     counts = np.minimum(np.diff(slots, append=slots[-1] + 1), np.ceil(patience / step))
     require_at_most(counts.sum() * width, MAX_READINGS, "readings once its rates are merged")

@@ -23,7 +23,7 @@ def likely_sheets(path: Path, wanted: str | None) -> dict[str, Sheet]:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = [find(wanted, book.sheet_names, "sheet")] if wanted else book.sheet_names
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
             longest = max((sheet.height for sheet in sheets.values()), default=0)
             return {
                 name: [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
