@@ -10,8 +10,9 @@ from dutypoint_edge.model import Model
 from .experiment.bands import logged_features
 from .experiment.baselines import Baseline, baselines_of
 from .experiment.logged import recording_of_test
-from .experiment.relearning import relearned, vetted
+from .experiment.relearning import relearned
 from .experiment.site import Site
+from .experiment.vetting import Vetted, vetted
 from .fitting import read_logs
 from .learning.arrays import Floats, evenly
 from .learning.learn import Progress, quietly
@@ -48,23 +49,21 @@ def refine(
         baselines = baselines_of(site)
         taken = [_taken(site, baselines, log) for log in read]
         # Learning looks for new lags only if the last log is a continuous one.
-        new = Recording.join(sorted((each for each, _ in taken), key=lambda r: not r.settled[0]))
+        taken.sort(key=lambda log: not log.recording.settled.any())
+        new = Recording.join([log.recording for log in taken])
         rows = evenly(np.flatnonzero(site.is_read(new)), _REGION_ROWS)
 
         def region(of: Model) -> Floats:
             return logged_features(of, new)[:, rows]
 
-        return relearned(site, new, region, [note for _, each in taken for note in each], progress)
+        return relearned(site, baselines, taken, region, progress)
 
 
-def _taken(site: Site, baselines: list[Baseline], log: Log) -> tuple[Recording, list[str]]:
+def _taken(site: Site, baselines: list[Baseline], log: Log) -> Vetted:
     recording, rows = recording_of_test(site, log)
 
     def place(sample: int) -> str:
         row = int(rows[sample])
         return f"time {log.time[row]}" if log.period else f"row {row + 1} of the readings"
 
-    recording, notes = vetted(baselines, recording, log.name, place)
-    if recording.settled.any():
-        notes.insert(0, f"Took {len(recording):,} rows of {log.name} as settled readings.")
-    return recording, notes
+    return vetted(baselines, recording, log.name, place)

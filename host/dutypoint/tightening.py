@@ -14,10 +14,11 @@ from .experiment.baselines import baselines_of
 from .experiment.driving import Driver, driver_of
 from .experiment.envelope import Envelope
 from .experiment.pupils import examples_of, pupils_of, widened_signals, with_pupils
-from .experiment.relearning import relearned, vetted
+from .experiment.relearning import relearned
 from .experiment.sequential import Chooser, run_test
 from .experiment.sheet import check_points, require_points
 from .experiment.site import Limits, Site
+from .experiment.vetting import vetted
 from .learning.arrays import Floats, evenly
 from .learning.learn import Brief, Progress, quietly
 from .learning.levenberg import FOLDS, Examples
@@ -36,6 +37,7 @@ def tighten(
     limits: Limits = (),
     *,
     hold: Mapping[str, float] | None = None,
+    quickest_move: float | None = None,
     seed: int = 0,
     progress: Progress = quietly,
 ) -> Model:
@@ -49,6 +51,8 @@ def tighten(
         points: How many points SDED chooses.
         limits: As for `plan`. The plant's own limits hold as well.
         hold: A value for each input of the plant that is no input of the model.
+        quickest_move: The least seconds from one point to the next; 0 allows steps. By default
+            the moves are like those of the healthy log, as the model will then know only such.
         seed: The same plant and seed give the same test.
     """
     require_points(points)
@@ -63,12 +67,14 @@ def tighten(
     envelope, notes = site.envelope(limits, ranges)
 
     with threadpool_limits(1):
-        driver = driver_of(site, plant, hold, envelope.span, rng)
+        driver = driver_of(site, plant, hold, envelope.span, quickest_move, rng)
         start, counts = _run(site, envelope, driver, points, rng, progress)
-        recording, found = vetted(baselines_of(site), driver.recording(), "The test", _sample)
+        baselines = baselines_of(site)
+        log = vetted(baselines, driver.recording(), "the test", _sample)
+        log = replace(log, notes=notes + log.notes)
         inside = envelope.sample(_REGION_POINTS, rng)
         better = relearned(
-            site, recording, lambda m: settled_features(m, inside), notes + found, progress, start
+            site, baselines, [log], lambda each: settled_features(each, inside), progress, start
         )
     outputs = {
         name: {**better.facts["outputs"][name], "convergence": each}
@@ -94,7 +100,7 @@ def _run(
     for _ in range(_CHECK_DWELLS):
         driver.visit(home)
     _require_readings(model, driver)
-    vetted(baselines_of(site), driver.recording(), "The plant", _sample)
+    vetted(baselines_of(site), driver.recording(), "the test", _sample)
 
     signals = widened_signals(site, envelope, rng)
     pupils, visits = pupils_of(site, signals), iter(range(points))

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 
 import cattrs
 import numpy as np
+from dutypoint_edge._native import lib
 from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 from scipy.spatial import KDTree
 
-from dutypoint_edge._native import lib
 from dutypoint_edge.model import Limits, Model
 from dutypoint_edge.verdict import STATUSES, Status
 
-from ..learning.arrays import Floats, Mask, Rows
+from ..learning.arrays import Floats, Mask, Rows, since
 from ..learning.calibration import output_statuses, widened
 from ..learning.dynamics import running_mean
 from ..learning.limits import TREND_RATES
@@ -28,6 +28,9 @@ BASELINES = "baselines.json"
 MOST_BASELINES = 8
 _KNOWN_POINTS = 1500
 _NEAR = (0.15, 0.5)  # scaled: the least and the most that counts as near a known point
+_LEAST_WEAR = 0.2  # of gamma: a network is this far out here and there, whatever its P says
+_ENOUGH_FOR_A_LEVEL = 500
+_WARY = 5.0
 _BRIEF = 0.02  # of the sure samples: a disagreement this short is an event, not wear
 
 
@@ -41,7 +44,7 @@ class Baseline:
     @classmethod
     def of(cls, site: Site) -> "Baseline":
         features = logged_features(site.model, site.seen.recording)[:, site.rows(_KNOWN_POINTS)]
-        return cls(replace(site.model, facts={}, attachments={}), features.round(3).tolist())
+        return cls(replace(site.model, attachments={}), features.round(3).tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +55,18 @@ class Comparison:
         sure: The samples of which the baseline is sure.
         against: Those of them that disagree with it.
         error: How far these are from what was expected, in the output's units.
-        lasting: Whether they are too many to be a passing event.
+        shift: The same for all the sure samples, or 0 if they are too few to tell.
     """
 
-    output: int
     sure: Rows
     against: Rows
-    error: float = 0.0
-    lasting: bool = False
+    error: float
+    shift: float
+
+    @property
+    def lasting(self) -> bool:
+        """Whether the disagreement is too long to be a passing event."""
+        return len(self.against) > _BRIEF * len(self.sure)
 
 
 def baselines_of(site: Site) -> list[Baseline]:
@@ -77,36 +84,59 @@ def compare(baseline: Baseline, recording: Recording) -> list[Comparison]:
     model, count = baseline.model, len(baseline.model.inputs)
     readings = scaled(model.signals, valid_readings(model.signals, recording))
     features = logged_features(model, recording)
-    judged = _judged(model, recording) & ~np.isnan(readings[:count]).any(axis=0)
+    judged, collapsed, running = _verdicts(model, recording)
+    judged &= ~np.isnan(readings[:count]).any(axis=0)
+    held = _ends_of_holds(readings[:count]) & running
     comparisons = []
     for output, (network, limits) in enumerate(zip(model.networks, model.limits, strict=True)):
         predicted = expected(model, output, features)
         errors = readings[count + output] - predicted
-        rows = np.flatnonzero(judged[output] & ~np.isnan(errors))
+        instant = all(feature < count for feature in network.features)
+        rows = np.flatnonzero((judged[output] | (held & instant)) & ~np.isnan(errors))
         rows = rows[_is_near(baseline, output, features[:, rows])]
         margins = spread(model, output, features[:, rows])
         rows, margins = rows[margins < network.gamma], margins[margins < network.gamma]
-        if not len(rows):
-            comparisons.append(Comparison(output, rows, rows))
-            continue
-        moved = np.abs(np.diff(np.nan_to_num(predicted), prepend=np.nan_to_num(predicted[0])))
-        swing = running_mean(moved, lib.DPT_SWING_RATE) * ~recording.settled
-        weighed = errors[rows] / (1 + limits.swing_gain * swing[rows])
-        against = rows[_disagreeing(weighed, margins, limits, recording.settled[rows].all())]
+        margins += max(limits.drift, _LEAST_WEAR * network.gamma)
+
+        swing = running_mean(np.abs(np.diff(predicted, prepend=predicted[0])), lib.DPT_SWING_RATE)
+        weights = 1 / (1 + limits.swing_gain * (swing * ~recording.settled)[rows])
+        settled = bool(recording.settled.all())
+        against = rows[_disagreeing(errors[rows] * weights, margins * weights, limits, settled)]
+        dry = np.flatnonzero(collapsed[output] & ~np.isnan(errors))
+        rows, against = np.union1d(rows, dry), np.union1d(against, dry)
+        errors *= model.signals[count + output].scale
         error = float(np.median(errors[against])) if len(against) else 0.0
-        lasting = len(against) > _BRIEF * len(rows)
-        scale = model.signals[count + output].scale
-        comparisons.append(Comparison(output, rows, against, error * scale, lasting))
+        shift = float(np.median(errors[rows])) if len(rows) >= _ENOUGH_FOR_A_LEVEL else 0.0
+        comparisons.append(Comparison(rows, against, error, shift))
     return comparisons
 
 
-def _judged(model: Model, recording: Recording) -> Mask:
-    """Where the monitor would give a verdict on each output, whatever the verdict."""
-    lenient = replace(model, limits=tuple(widened(each, 1e20) for each in model.limits))
-    statuses = output_statuses(lenient, recording)
-    # To a monitor a settled reading is the first sample after a gap, so it would say `settling`.
-    running = statuses != STATUSES.index(Status.STOPPED)
-    return np.asarray((statuses == STATUSES.index(Status.HEALTHY)) | (recording.settled & running))
+def _verdicts(model: Model, recording: Recording) -> tuple[Mask, Mask, Mask]:
+    """Where the monitor can judge each output, where it sees a fault that no limit could excuse
+    (a dry run), and where the machine runs."""
+    # After an excursion a monitor judges again with wider limits. This one waits for longer.
+    limits = [
+        replace(widened(each, 1e20), reach=tuple(_WARY * reach for reach in each.reach))
+        for each in model.limits
+    ]
+    statuses = output_statuses(replace(model, limits=tuple(limits)), recording)
+    healthy, fault, stopped = (
+        statuses == STATUSES.index(each) for each in (Status.HEALTHY, Status.FAULT, Status.STOPPED)
+    )
+    # To a monitor a settled reading is the first sample after a gap, so it says `settling`.
+    return healthy | (recording.settled & ~stopped), fault, ~stopped[0]
+
+
+def _ends_of_holds(inputs: Floats) -> Mask:
+    """The last third of each stay between two jumps: the operator's idea of settled.
+
+    A monitor is in doubt for a while after a jump, and a short stay would go unchecked.
+    """
+    steps = np.abs(np.diff(inputs, prepend=np.inf, append=np.inf))
+    jumps = ~(steps < _NEAR[0]).all(axis=0)
+    age, left = since(jumps[:-1]), since(jumps[:0:-1])[::-1]
+    moved = np.abs(inputs - inputs[:, np.arange(len(age)) - age])
+    return np.asarray((age >= 2 * left + 2) & (moved < _NEAR[0]).all(axis=0))
 
 
 def _is_near(baseline: Baseline, output: int, features: Floats) -> Mask:
@@ -131,12 +161,14 @@ def _disagreeing(errors: Floats, margins: Floats, limits: Limits, settled: bool)
 
     A test crosses the known region in moments, and a monitor would have no time to react.
     """
+    if not len(errors):
+        return np.zeros(0, bool)
     # No glitch outvotes its neighbours. Settled readings are few, so there two make a majority.
     votes = min(3 if settled else 2 * limits.on_delay + 1, len(errors) - 1 + len(errors) % 2)
     level = median_filter(errors, votes, mode="mirror")
     against = np.abs(level) > limits.crossing + margins
     calm = np.where(np.abs(errors - level) > limits.crossing, level, errors)
-    calm = np.clip(calm, -2 * limits.crossing, 2 * limits.crossing)
+    calm = np.clip(calm, -2 * (limits.crossing + margins), 2 * (limits.crossing + margins))
     # A plain mean of 2/rate - 1 samples is as steady as a running mean with that rate.
     lengths = np.array([limits.on_delay, *(2 / rate - 1 for rate in TREND_RATES)])
     allowed = np.minimum.accumulate([limits.crossing, *limits.trends])

@@ -79,12 +79,20 @@ class Driver:
 
 
 def driver_of(
-    site: Site, plant: Plant, held: Mapping[str, float], span: Floats, rng: np.random.Generator
+    site: Site,
+    plant: Plant,
+    held: Mapping[str, float],
+    span: Floats,
+    quickest: float | None,
+    rng: np.random.Generator,
 ) -> Driver:
-    """No move is quicker than the healthy log's quickest crossing of its own range."""
+    """Unless `quickest` gives the seconds, the healthy log sets the pace: the quickest move is its
+    quickest crossing of its own range."""
     model, count = site.model, len(site.model.inputs)
     steps = np.quantile(np.abs(np.diff(site.seen.timeline.inputs)), 0.9995, axis=1)
     fastest = float(np.clip(2 / max(steps.min(), 1e-9), 1, _SLOWEST_FASTEST_MOVE))
+    if quickest is not None:
+        fastest = max(quickest / plant.period, 1)
     settling = site.settling_samples()
     at_rest = np.full(len(model.signals), np.inf)
     at_rest[:count] = np.where(span > 0, _AT_REST * span, np.inf)

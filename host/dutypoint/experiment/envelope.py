@@ -33,9 +33,9 @@ class Envelope:
         return self.high - self.low
 
     def contains(self, points: Floats) -> Mask:
-        boxed = (points.T >= self.low) & (points.T <= self.high)
+        boxed = (self.low <= points.T) & (self.high >= points.T)
         return np.asarray(
-            boxed.all(axis=1) & (points.T @ self.weights.T <= self.bounds).all(axis=1)
+            boxed.all(axis=1) & (self.bounds >= points.T @ self.weights.T).all(axis=1)
         )
 
     def towards(self, starts: Floats, targets: Floats) -> Floats:

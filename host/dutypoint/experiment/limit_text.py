@@ -16,8 +16,8 @@ from ..learning.arrays import Floats
 MOST_CHARACTERS, MOST_BRACKETS = 1000, 20
 _LARGEST = 1e18
 _SPELLINGS = {
-    **{"≤": "<=", "=<": "<=", "≥": ">=", "=>": ">=", "==": "=", ":": "=", "…": ".."},
-    **{"\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "*", "·": "*", "...": "..", "to": ".."},
+    "≤": "<=", "=<": "<=", "≥": ">=", "=>": ">=", "==": "=", ":": "=", "…": "..",
+    "\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "*", "·": "*", "...": "..", "to": "..",
 }
 _COMPARISONS = ("<", "<=", ">", ">=", "=")
 _SIGNS = r"\.\.\.?|[<>=]=|=[<>]|to(?![^\W\d])|[-+*/()<>=:≤≥…·\u2212\u00d7]"
@@ -111,6 +111,9 @@ def _leading_name(text: str, inputs: Sequence[Signal]) -> tuple[int, int] | None
 
 def _inequalities(tokens: list[Token]) -> Iterator[Floats]:
     """Sums that must not exceed zero."""
+    ends = [each if isinstance(each, str) else "" for each in tokens[-4:]]
+    if ends == ["=", "", "-", ""]:
+        raise _UnreadableError("a dash would subtract, so a range takes two dots")
     sides, signs = [_sum(tokens)], []
     while tokens:
         signs.append(_take(tokens, *_COMPARISONS, ".."))

@@ -1,102 +1,129 @@
-"""From a model and a further recording to a better model, unless the recording shows wear."""
+"""From a model and a further recording to a model that is better, and never to a worse one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from dutypoint_edge.errors import InputError
 from dutypoint_edge.model import Model, Region
 
+from ..faults import rebuild_bank
 from ..learning.arrays import Floats
 from ..learning.learn import Brief, Progress, learn
 from ..learning.levenberg import typical_error
 from ..learning.recording import Recording
 from .bands import band, expected, logged_features, scaled, valid_readings
-from .baselines import BASELINES, Baseline, Comparison, baselines_of, compare, packed
+from .baselines import BASELINES, Baseline, packed
 from .site import Site
+from .vetting import Vetted
 
 _TRIES = 3
 _NO_WORSE = 1.05
-
-
-def vetted(
-    baselines: list[Baseline], recording: Recording, name: str, place: Callable[[int], str]
-) -> tuple[Recording, list[str]]:
-    """The recording without its passing events, and notes. Lasting disagreement is refused.
-
-    `name` is what messages call the recording, and `place` says where in it a sample is.
-    """
-    model, values = baselines[-1].model, recording.values.copy()
-    checked, blanked = set(), np.zeros(len(recording), bool)
-    for age, baseline in enumerate(reversed(baselines)):
-        for each in compare(baseline, recording):
-            if each.lasting:
-                raise InputError(_refusal(model, each, name, place, forerunner=age > 0))
-            values[each.against, len(model.inputs) + each.output] = np.nan
-            blanked[each.against] = True
-            checked |= {each.output} if len(each.sure) else set()
-    notes = []
-    if blanked.any():
-        notes.append(
-            f"Left out {blanked.sum():,} samples of {name} that briefly disagree with the model, "
-            f"the first at {place(int(blanked.argmax()))}."
-        )
-    if unchecked := [each for index, each in enumerate(model.outputs) if index not in checked]:
-        notes.append(
-            f"Wear could not be ruled out in {', '.join(unchecked)}: no part of {name} lies where "
-            "the model was already sure. Include some ordinary running in a test."
-        )
-    return replace(recording, values=values), notes
-
-
-def _refusal(
-    model: Model, found: Comparison, name: str, place: Callable[[int], str], forerunner: bool
-) -> str:
-    signal = model.signals[len(model.inputs) + found.output]
-    which = "the model as it was before an earlier refine" if forerunner else "the healthy model"
-    return (
-        f"{name} contradicts {which}: {signal.name} is {abs(found.error):.3g}"
-        f"{f' {signal.unit}'.rstrip()} too {'high' if found.error > 0 else 'low'} in "
-        f"{len(found.against):,} of the {len(found.sure):,} samples of which it is sure, the first "
-        f"at {place(int(found.against[0]))}.\nLook for wear or a sensor fault. If the machine is "
-        "healthy as it is now, as after an overhaul, run `fit` for a new baseline."
-    )
+_BLUNTED = 1.25
 
 
 def relearned(
     site: Site,
-    new: Recording,
+    baselines: list[Baseline],
+    logs: list[Vetted],
     region: Callable[[Model], Floats],
-    notes: list[str],
     progress: Progress,
     start: Model | None = None,
 ) -> Model:
-    """Learn from the kept log and `new` together, growing from the networks of `start`.
+    """Learn from the kept log and the new ones together, growing from the networks of `start`.
 
     `region` gives a model's features at the points over which band widths are compared.
     """
-    model, brief = site.model, Brief.of(site.model)
-    recording = Recording.join([site.seen.recording, new])
-    errors = _errors(site, model, recording)
-    for attempt in range(_TRIES):
-        better = learn(
-            recording, replace(brief, seed=brief.seed + attempt), progress, start or model
-        )
-        if (_errors(site, better, recording) <= _NO_WORSE * errors).all():
-            break
-    else:
-        better = model
-        notes = [*notes, "The new data gave no better model, so this one is unchanged."]
-
+    model, notes = site.model, [note for log in logs for note in log.notes]
+    better = _best(site, baselines, logs, progress, start or model)
+    if better is None:
+        better, notes = model, [*notes, "The new data gave no better model, so it is unchanged."]
     outputs = {
         name: {**better.facts["outputs"][name], **_widths(model, better, output, region)}
         for output, name in enumerate(model.outputs)
     }
-    facts = {**better.facts, "brief": model.facts["brief"], "outputs": outputs, "notes": notes}
-    attachments = {**model.attachments, **better.attachments, BASELINES: packed(baselines_of(site))}
-    regions = tuple(_region(model, better, index) for index in range(len(model.inputs)))
-    return replace(better, regions=regions, facts=facts, attachments=attachments)
+    better = replace(
+        better,
+        regions=tuple(_region(model, better, index) for index in range(len(model.inputs))),
+        facts={**better.facts, "brief": model.facts["brief"], "outputs": outputs, "notes": notes},
+        attachments={**better.attachments, BASELINES: packed(baselines)},
+    )
+    return rebuild_bank(better, model, progress)
+
+
+def _best(
+    site: Site, baselines: list[Baseline], logs: list[Vetted], progress: Progress, start: Model
+) -> Model | None:
+    """No model will do that fits all the logs worse than the old one. One that is much blunter
+    where the old one was at home gets a rival, for as long as rivals do better."""
+    whole = Recording.join([site.seen.recording, *(log.recording for log in logs)])
+    errors = _errors(site, site.model, whole)
+    sharpest = np.min([_lasting_limits(each.model) for each in baselines], axis=0)
+    usual = np.append(_bands_at_home(site, site.model), sharpest)
+    best, least = None, np.inf
+    for tried in _tries(site, logs, progress, start):
+        if (_errors(site, tried, whole) > _NO_WORSE * errors).any():
+            continue
+        ratios = np.append(_bands_at_home(site, tried), _lasting_limits(tried)) / usual
+        blunting = float(np.log(ratios.clip(min=1)).sum())
+        gained = blunting < least - np.log(_NO_WORSE)
+        if blunting < least:
+            best, least = tried, blunting
+        if ratios.max() < _BLUNTED or not gained:
+            break
+    return best
+
+
+def _tries(site: Site, logs: list[Vetted], progress: Progress, start: Model) -> Iterator[Model]:
+    """Learning takes a step in level between two logs for a slow wander, and widens the limits by
+    many times that step. So later tries take the step out, and allow for it as drift."""
+    model, brief = site.model, Brief.of(site.model)
+    for attempt in range(_TRIES):
+        recordings = [log.levelled() if attempt else log.recording for log in logs]
+        whole = Recording.join([site.seen.recording, *recordings])
+        tried = learn(whole, replace(brief, seed=brief.seed + attempt), progress, start)
+        if attempt:
+            shifts = np.abs([log.shifts[len(model.inputs) :] for log in logs]).max(axis=0)
+            limits = [
+                replace(each, drift=max(each.drift, float(shift / scale)))
+                for each, shift, scale in zip(tried.limits, shifts, _scales(tried), strict=False)
+            ]
+            tried = replace(tried, limits=tuple(limits))
+        yield tried
+
+
+def _scales(model: Model) -> Floats:
+    return np.array(
+        [each.scale for each in model.signals[len(model.inputs) :]][: len(model.outputs)]
+    )
+
+
+def _lasting_limits(model: Model) -> Floats:
+    """How far each output may stay from its prediction, in its own units."""
+    limits = [
+        min(each.trends) * model.facts["outputs"][name]["usual_widening"] + each.drift
+        for name, each in zip(model.outputs, model.limits, strict=True)
+    ]
+    return _scales(model) * limits
+
+
+def _bands_at_home(site: Site, model: Model) -> Floats:
+    """Each output's mean half band over the old log."""
+    features = logged_features(model, site.seen.recording)[:, site.rows(2000)]
+    return np.array([band(model, index, features)[1].mean() for index in range(len(model.outputs))])
+
+
+def _errors(site: Site, model: Model, recording: Recording) -> Floats:
+    """Each output's typical error in its own units, with each log counting alike."""
+    readings = scaled(model.signals, valid_readings(model.signals, recording))[len(model.inputs) :]
+    features, usable = logged_features(model, recording), site.is_read(recording)
+    found = []
+    for output in range(len(model.outputs)):
+        errors = readings[output] - expected(model, output, features)
+        good = usable & ~np.isnan(errors)
+        parts = np.split(errors[good], np.flatnonzero(np.diff(recording.part[good])) + 1)
+        found.append(np.mean([typical_error(each) ** 2 for each in parts]))
+    return _scales(model) * np.sqrt(found)
 
 
 def _widths(
@@ -108,25 +135,9 @@ def _widths(
     now known, it counts as wide as it would have had to be.
     """
     (was, old_half), (now, new_half) = (band(each, output, region(each)) for each in (old, new))
-    noise = old.networks[output].gamma * old.signals[len(old.inputs) + output].scale
+    noise = old.networks[output].gamma * _scales(old)[output]
     before = np.maximum(old_half, np.abs(was - now) + noise)
     return {"width_before": 2 * float(before.mean()), "width_after": 2 * float(new_half.mean())}
-
-
-def _errors(site: Site, model: Model, recording: Recording) -> Floats:
-    """Each output's typical error in its own units, with each log counting alike."""
-    count = len(model.inputs)
-    readings = scaled(model.signals, valid_readings(model.signals, recording))
-    features, usable = logged_features(model, recording), site.is_read(recording)
-    found = []
-    for output, signal in enumerate(model.signals[count:][: len(model.outputs)]):
-        errors = readings[count + output] - expected(model, output, features)
-        good = usable & ~np.isnan(errors)
-        parts = [
-            errors[good & (recording.part == part)] for part in np.unique(recording.part[good])
-        ]
-        found.append(signal.scale * np.sqrt(np.mean([typical_error(each) ** 2 for each in parts])))
-    return np.array(found)
 
 
 def _region(old: Model, new: Model, index: int) -> Region:
