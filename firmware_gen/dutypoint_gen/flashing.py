@@ -16,13 +16,16 @@ from .elf import Program, read_elf
 from .firmware_sources import BLOCK_BYTES
 from .flash_tools import HEX_FILE, TOOLS, FlashSettings, Hookup
 from .image_files import flash_contents
-from .toml_files import structure
+from .toml_files import as_record
 from .toolchain import require_program
 
 _MOST_SECONDS = 600
 _FINGERPRINT = slice(16, 24)
 """Of `dpt_build_t`."""
-_COMPLAINT = r"(?im)^.*(error|fail|mis-?match|no connected|refused|timed out|\d+ [CE] ).*$"
+# avrdude complains of an ioctl on a port with no DTR line, and carries on.
+_COMPLAINT = (
+    r"(?im)^(?!.*ioctl).*(error|fail|mis-?match|no connected|refused|timed out|\d+ [CE] ).*$"
+)
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ def _settings(board: Board, tool: str | None) -> FlashSettings:
             "Give --tool, or run the image on its emulator with `dutypoint emulate`."
         )
     manifest = board.folders[0] / MANIFEST
-    settings = structure(board.flash or {"tool": tool}, FlashSettings, manifest, "docs/boards.md")
+    settings = as_record(board.flash or {"tool": tool}, FlashSettings, manifest)
     if tool and tool != settings.tool:
         settings = replace(settings, tool=tool, arguments=())
     if settings.tool not in TOOLS:

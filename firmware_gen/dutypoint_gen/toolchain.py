@@ -18,7 +18,7 @@ _FLAGS = ("-ffp-contract=off", "-ffunction-sections", "-fdata-sections", "-Wl,--
 # Without -g zig strips the symbols too.
 _BARE = ("-ffreestanding", "-fno-unwind-tables", "-fomit-frame-pointer", "-g", "-Wl,-e,reset")
 # On eight bits inlining costs a fifth more flash, and saves only a twentieth of the cycles.
-_AVR_SMALL = ("-Os", "-fno-inline", "-mrelax", "-mcall-prologues", "-mstrict-X")
+_AVR_SMALL = ("-Os", "-fno-inline", "-fno-ipa-sra", "-mrelax", "-mcall-prologues", "-mstrict-X")
 # Far more than the chip has, so that a model that is too large links and `build` says by how much.
 _AVR_ROOM = ("-Wl,--defsym=__TEXT_REGION_LENGTH__=1M", "-Wl,--defsym=__DATA_REGION_LENGTH__=60K")
 SOFT_FLOAT = {"cortex-m0": ("soft_float.c", "soft_float_m0.S"), "rv32": ("soft_float.c",)}

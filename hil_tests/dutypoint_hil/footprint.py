@@ -7,10 +7,12 @@ from math import ceil
 
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.model import Model
-from dutypoint_gen.board import BoardSource
+from dutypoint_edge.packing import has_fine_band
+from dutypoint_gen.board import BoardSource, load_board
 from dutypoint_gen.building import UNLIMITED_GROWTH, Firmware, build_firmware
 from dutypoint_gen.firmware_sources import BLOCK_BYTES, PLAIN, Options
 
+from .avr_tables import MOST_TABLE_BYTES, build_or_estimate
 from .counting import Call, Cost, count_calls
 from .emulators import emulator_of
 from .stress import stress_readings
@@ -57,6 +59,8 @@ class Build:
         if firmware.board.store and firmware.options.pushable:
             slot = firmware.board.store.slot_bytes
             needs.append(("a slot", len(firmware.image) + BLOCK_BYTES, slot))
+        if firmware.board.core == "avr":
+            needs.append(("flash for tables", len(firmware.image), MOST_TABLE_BYTES))
         return [(name, needed, room) for name, needed, room in needs if needed > room]
 
 
@@ -93,7 +97,7 @@ def measure(firmware: Firmware) -> Footprint:
     program, board = firmware.program, firmware.board
     memory = board.memory
     loads = program.ram_bytes < memory.ram_bytes and program.flash_bytes <= memory.flash_bytes
-    if not loads and board.core == "avr":  # whose emulator has only the chip's own memory
+    if board.core == "avr" and not (loads and firmware.elf):  # simavr has only the chip's flash
         return Footprint(program.flash_bytes, program.ram_bytes, _AVR_LOOP_STACK_BYTES, 0)
     costs = step_costs(firmware, stress_readings(firmware.model, firmware.kernel))
     loop = _AVR_LOOP_STACK_BYTES if board.core == "avr" else LOOP_STACK_BYTES
@@ -116,6 +120,10 @@ def step_costs(firmware: Firmware, rows: Sequence[Sequence[float]]) -> list[Cost
 
 def _best_build(model: Model, board: BoardSource, options: Options) -> Build:
     """A pushable image gets as much room to grow as the board has RAM for."""
+    board = load_board(board)
+    if board.core == "avr":
+        firmware = build_or_estimate(model, board, options)
+        return Build(firmware, measure(firmware))
     for growth in _GROWTHS:
         firmware = build_firmware(model, board, options, growth)
         built = Build(firmware, measure(firmware))
@@ -132,10 +140,12 @@ def _budget(built: Build) -> int:
     """Tables shrink with the square of the parameters, and the stack by a word for each."""
     model = built.firmware.model
     counts = [len(network.weights) for network in model.networks]
-    entry_bytes = 4 if built.firmware.kernel == "float" else 2
+    wide = built.firmware.kernel == "float"
+    sizes = [4 if wide or has_fine_band(model, network) else 2 for network in model.networks]
     for budget in range(max(counts) - 1, len(model.inputs), -1):
-        entries = sum(n * (n + 3) - budget * (budget + 3) for n in counts if n > budget) // 2
-        tables, stack = entries * entry_bytes, (max(counts) - budget) * entry_bytes
+        entries = [max(n * (n + 3) - budget * (budget + 3), 0) // 2 for n in counts]
+        tables = sum(count * size for count, size in zip(entries, sizes, strict=True))
+        stack = (max(counts) - budget) * min(sizes)
         if all(
             needed - (stack if memory == "RAM" else tables) <= room
             for memory, needed, room in built.shortfalls

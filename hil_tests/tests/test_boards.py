@@ -1,0 +1,239 @@
+"""The boards with real chips. test_scenario_suite.py runs the scenarios on them too."""
+
+import re
+import struct
+import time
+from dataclasses import replace
+from itertools import islice, pairwise
+
+import numpy as np
+import pytest
+
+import dutypoint
+from benchmarks.shapes import random_model
+from dutypoint_edge.errors import InputError, RigError
+from dutypoint_edge.kernels import Kernel
+from dutypoint_edge.link import open_link, read_report, source_hash
+from dutypoint_edge.monitor import Monitor
+from dutypoint_gen.building import build_firmware
+from dutypoint_gen.firmware_sources import Options
+from dutypoint_gen.image_files import flash_contents
+from dutypoint_gen.pushing import push_model, roll_back
+from dutypoint_hil.emulators import emulate
+from dutypoint_hil.emulators.qemu import run_machine
+from dutypoint_hil.footprint import build, parameter_budget
+from dutypoint_hil.rig import Rig, open_rig
+from dutypoint_hil.stress import stress_readings
+
+system = pytest.mark.system
+CORTEX = ["stm32f405", "microbit", "mps2-an386"]
+AVR = ["uno", "mega"]
+STRICT = ["-Wall", "-Wextra", "-Werror", "-Wno-unused-function"]
+PUSHABLE = Options(pushable=True)
+GROWN = random_model(2, 2, 6, 4, seed=1)
+
+# y0 drifts into a fault, and y1 carries whatever the test wants to see of the chip.
+HOOK = """
+#include <stdint.h>
+#include "dpt_sampler.h"
+#ifdef __AVR__
+#include <avr/io.h>
+#endif
+static int count;
+void dpt_sampler_start(void) { %s }
+void dpt_sampler_read(float *readings)
+{
+    count++;
+    readings[SIGNAL_U0] = readings[SIGNAL_U1] = 10.0f;
+    readings[SIGNAL_Y0] = 200.0f + (float)count;
+    %s
+}
+"""
+ALARM_PINS = {
+    "stm32f405": "0",  # QEMU has no GPIO for it; see the test of its registers
+    "microbit": "(*(volatile uint32_t *)0x50000504 & *(volatile uint32_t *)0x50000514) >> 3 & 1",
+    "mps2-an386": "*(volatile uint32_t *)0x40028000 & 1",
+    "uno": "PORTB & DDRB & 1",
+    "mega": "(PORTH & DDRH) >> 5 & 1",
+}
+PAINT = (
+    "extern uint8_t __bss_end; for (uint8_t *at = &__bss_end; at < (uint8_t *)SP; at++) *at = 0xA5;"
+)
+STACK_PEAK = """extern uint8_t __bss_end;
+    const volatile uint8_t *at = &__bss_end;
+    while (*at == 0xA5) at++;
+    readings[SIGNAL_Y1] = (float)(RAMEND + 1 - (uint16_t)at);"""
+
+
+def sampler(folder, each="", first=""):
+    (folder / "hook.c").write_text(HOOK % (first, each))
+    return folder / "hook.c"
+
+
+def reports(link, model):
+    source, until = source_hash(model), time.monotonic() + 60
+    while time.monotonic() < until:
+        yield from (read_report(body, model, source) for body in link.reports())
+
+
+def agrees(model, link, rows):
+    rig = Rig(model, link)
+    rig.replay(rows)
+    rig.require_agreement()
+    rig.stop()
+    return rig.samples == len(rows)
+
+
+@pytest.mark.parametrize(("board", "interrupt"), list(zip(CORTEX, (37, 2, 0), strict=True)))
+def test_the_image_starts_with_the_vectors_that_the_chip_expects(model, board, interrupt, tmp_path):
+    options = Options(pushable=True, sampler=sampler(tmp_path))
+    firmware = build_firmware(model, board, options, flags=[*STRICT, "-DCRYSTAL_MHZ=8"])
+    flash, memory = flash_contents(firmware.elf), firmware.board.memory
+    vectors = struct.unpack_from("<64I", flash.as_binary())
+    assert flash.minimum_address == memory.flash_origin
+    assert vectors[:2] == (memory.ram_origin + memory.ram_bytes, firmware.program.entry | 1)
+    assert vectors[16 + interrupt] == firmware.program.symbols["on_serial"].address | 1
+
+
+@system
+@pytest.mark.parametrize("board", CORTEX + AVR)
+def test_verdicts_equal_the_hosts_on_bad_readings_too(model, readings, board):
+    rows = readings[-400:].copy()
+    rows[[300, 320, 340, 360]] = np.array([np.inf, -3e38, 1e-40, -0.0])[:, None]
+    missed = np.zeros(len(rows), np.uint32)
+    missed[[100, 200]] = 3, 2**32 - 1
+    with open_rig(model, board) as rig:
+        rig.replay(rows, missed)
+        assert (rig.samples, rig.difference) == (len(rows), None)
+
+
+@system
+@pytest.mark.parametrize("board", CORTEX + AVR)
+def test_standalone_it_judges_as_the_host_and_sets_its_pin(model, readings, board, tmp_path):
+    quick = replace(model, period=0.1)
+    hook = sampler(tmp_path, f"readings[SIGNAL_Y1] = (float)({ALARM_PINS[board]});")
+    firmware = build_firmware(quick, board, Options(sampler=hook))
+    with emulate(firmware.board, firmware.elf) as port, open_link(port) as link:
+        rig = Rig(quick, link)
+        rig.replay(readings[:50])
+        rig.require_agreement()
+        link.reports()
+        began = time.monotonic()
+        rig.stop()  # and so it starts afresh on its own
+        heard = list(islice(reports(link, quick), 30))
+    host, took = Monitor(firmware.model, firmware.kernel), time.monotonic() - began
+    for earlier, report in pairwise([heard[0], *heard]):
+        host.skip(max(report.period - earlier.period - 1, 0))
+        assert host.step(report.readings).outputs["y0"] == report.verdict.outputs["y0"]
+    assert heard[-1].verdict.status == "fault"
+    assert (heard[0].readings[3], heard[-1].readings[3]) == (0, board != "stm32f405")
+    assert took > 0.7 * 29 * quick.period, "its clock runs fast"
+
+
+@system
+@pytest.mark.parametrize("board", ["mps2-an386", *AVR])
+def test_the_watchdog_restarts_a_hook_that_hangs(model, board, tmp_path):
+    quick, hook = replace(model, period=0.1), sampler(tmp_path, 'while (count == 15) __asm__("");')
+    firmware = build_firmware(quick, board, Options(sampler=hook, injection=False))
+    with emulate(firmware.board, firmware.elf) as port, open_link(port) as link:
+        counts = (report.readings[2] for report in reports(link, quick))
+        assert any(later < earlier for earlier, later in pairwise(counts))
+
+
+@system
+@pytest.mark.parametrize("board", ["microbit", "mps2-an386"])
+def test_a_pushed_model_survives_a_kill(model, readings, board, tmp_path):
+    firmware = build_firmware(model, board, PUSHABLE, growth=4)
+    state = tmp_path / "a, b"
+    state.mkdir()
+    with emulate(firmware.board, firmware.elf, state) as port, open_link(port) as link:
+        push_model(link, random_model(2, 2, 3, 2))
+        before, pushed = push_model(link, GROWN)
+    with emulate(firmware.board, firmware.elf, state) as port, open_link(port) as link:
+        assert link.greet().hash == pushed.hash
+        assert agrees(GROWN, link, readings[:100])
+        roll_back(link)
+    with emulate(firmware.board, firmware.elf, state) as port, open_link(port) as link:
+        assert link.greet().hash == before.hash
+
+
+@system
+def test_the_stm32_writes_its_registers_in_the_order_of_its_manual(model, readings, tmp_path):
+    """QEMU logs writes to the peripherals that it lacks. Its flash is ROM, so the push fails."""
+    firmware, log = build_firmware(model, "stm32f405", PUSHABLE, growth=4), tmp_path / "log"
+    (tmp_path / "fw.elf").write_bytes(firmware.elf)
+    words = ["-kernel", str(tmp_path / "fw.elf"), "-d", "unimp", "-D", str(log)]
+    with (
+        run_machine(firmware.board, words) as machine,
+        open_link(f"socket://{machine.address('uart')}") as link,
+    ):
+        with pytest.raises(RigError, match="did not take the write"):
+            push_model(link, GROWN)
+        assert agrees(model, link, readings[-300:])
+    text = log.read_text().replace("I2S2ext", "IWDG")  # QEMU puts both at the watchdog's address
+    found = re.findall(r"(?m)^(.*): unimpl.* write .*offset (\w+), value (\w+)", text)
+    writes = iter((unit, int(offset, 16), int(value, 16)) for unit, offset, value in found)
+    for expected in [
+        *[("IWDG", 0, key) for key in (0xCCCC, 0x5555, 0xAAAA)],
+        ("RCC", 0x04, 0x07005410),  # 16 MHz / 16 * 336 / 2
+        ("RCC", 0x00, 1 << 24),
+        ("Flash Int", 0x00, 0x605),  # five wait states, before the clock goes up
+        ("RCC", 0x08, 0x9402),
+        ("RCC", 0x30, 0x3),  # clocks, before their peripherals
+        ("RCC", 0x44, 0x10),
+        ("GPIOA", 0x24, 0x770),
+        *[("Flash Int", 0x04, key) for key in (0x45670123, 0xCDEF89AB)],
+        ("Flash Int", 0x10, 0x10252),  # erase sector 10
+        ("Flash Int", 0x10, 0x201),
+        ("Flash Int", 0x10, 1 << 31),
+        ("GPIOB", 0x18, 1),  # the alarm
+    ]:
+        assert expected in writes
+
+
+@system
+def test_a_fitted_monitor_of_32_parameters_or_more_names_a_fault_on_an_uno():
+    fitted = dutypoint.fit(dutypoint.simulate("two-tank"), inputs=["q1", "q2"], outputs=["level"])
+    assert len(fitted.networks[0].weights) >= 32
+    fault = dutypoint.Fault("level_gain", -0.3, at=1800)
+    run = dutypoint.hil(fitted, dutypoint.simulate("two-tank", 2400, fault=fault), board="uno")
+    assert run.differing == 0
+    assert "level_" in run.verdicts["fault"].iloc[-1]
+
+
+@system
+@pytest.mark.parametrize("board", AVR)
+def test_a_model_too_large_for_avr_gcc_is_told_what_would_fit(board):
+    large = random_model(2, 3, 16, 8)
+    with pytest.raises(InputError, match=r"needs [\d,]+ bytes of flash.*About \d+ parameters"):
+        build(large, board)
+    units = (parameter_budget(large, board) - 11) // 12
+    assert parameter_budget(random_model(2, 3, units, 8), board) is None
+
+
+@system
+@pytest.mark.parametrize("kernel", Kernel)
+def test_every_kernel_reads_its_tables_from_an_avrs_flash(kernel):
+    log, fault = dutypoint.simulate("screw-pump", 60), dutypoint.Fault("wear", 0.3)
+    fitted = dutypoint.fit(log, inputs=["dp", "speed"], outputs=["torque", "flow"])
+    taught = dutypoint.teach(
+        fitted, dutypoint.simulate("screw-pump", 20, fault=fault), fault="wear"
+    )
+    firmware = build_firmware(taught, "mega", Options(kernel=kernel), flags=STRICT)
+    assert not any(each.data for each in firmware.program.sections if each.writable)
+    with emulate(firmware.board, firmware.elf) as port, open_link(port) as link:
+        assert agrees(taught, link, stress_readings(firmware.model, kernel)[-300:])
+
+
+@system
+def test_the_figures_for_an_uno_are_those_that_it_shows_when_it_runs(model, readings, tmp_path):
+    quick = replace(model, period=0.05)
+    built = build(quick, "uno", Options(sampler=sampler(tmp_path, STACK_PEAK, PAINT)))
+    firmware, used = built.firmware, built.footprint
+    with emulate(firmware.board, firmware.elf) as port, open_link(port) as link:
+        link.greet()
+        assert agrees(quick, link, readings[-400:])
+        peak = max(report.readings[3] for report in islice(reports(link, quick), 20))
+    assert used.stack - 100 < peak <= used.stack
+    assert used.flash == len(flash_contents(firmware.elf).as_binary())
+    assert used.ram == firmware.program.symbols["__bss_end"].address - 0x800100
