@@ -330,6 +330,7 @@ def test_parquet_frames_and_arrays(tmp_path):
     [
         ("", "log.csv", "empty"),
         (HEADER, "log.csv", "no rows"),
+        (CLEAN.replace(":00:", "h00m"), "log.csv", "cannot be read as a time"),
         (bytes(range(256)) * 9, "log.csv", "not text"),
         ("a,b", "log.xlsx", "workbook"),
         ("a,b", "log.parquet", "cannot be read"),
@@ -337,7 +338,7 @@ def test_parquet_frames_and_arrays(tmp_path):
         ("1," * 6000, "log.csv", "5,000 columns"),
         (CLEAN.replace(",1451", ',"1451') + CLEAN * 5, "log.csv", "Line 3 opens a quotation"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_refusals(read, content, name, cause):
     with pytest.raises(InputError, match=cause):

@@ -39,7 +39,8 @@ TIME_NAME = re.compile(
 )
 # These also name temperatures and the like, so the readings must rise as a clock's do.
 MAYBE_TIME_NAME = re.compile(
-    rf"(?:t|ts|uptime|x value)(?: (?P<unit>{_UNITS}))?|(?P<alone>seconds|secs?|ms|millis|micros|minutes)"
+    rf"(?:t|ts|uptime|x value)(?: (?P<unit>{_UNITS}))?|"
+    r"(?P<alone>seconds|secs?|ms|millis|micros|minutes)"
 )
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _LOGGING_PERIODS = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600])

@@ -15,6 +15,8 @@ from dutypoint_edge.errors import InputError
 from .log import Floats, Notes, Rows
 
 DAY = 86_400.0
+# More different dates than two centuries have are no dates, and would be slow to try.
+_MAX_DAYS = 75_000
 _MONTHS = (
     "jan january januar janv janvier ene enero gen",
     "feb february februar févr février febrero fev",
@@ -73,6 +75,8 @@ def to_times(cells: pa.Array, order: str | None, notes: Notes) -> pd.Index:
     date = pc.if_else(timed, pc.struct_field(parts, "date"), cells)
     date = pc.binary_join_element_wise(date.cast(pa.string()), late_date.fill_null(""), " ")
     coded = pc.dictionary_encode(date.fill_null(""))
+    if len(coded.dictionary) > _MAX_DAYS:
+        return pd.Index(np.full(len(cells), np.nan))
     spellings, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
 
     dated = np.array([bool(re.search(rf"{DATE_PATTERN}|\d{{8}}", s, re.I)) for s in spellings])
@@ -133,6 +137,8 @@ def _day(spelling: str, order: str) -> float:
     """Return the days from 1970 to a date read in one order; NaN if it cannot be read so."""
     with suppress(ValueError, OverflowError):
         if found := re.search(_IN_DIGITS, spelling):
+            if re.search(r"\d", spelling.replace(found[0], "")):
+                return np.nan  # a time of day in some unknown form must not pass for midnight
             part = dict(zip(order, found.groups(), strict=True))
             year = "%Y" if len(part["y"]) > 2 else "%y"
             date = datetime.datetime.strptime("{y} {m} {d}".format(**part), f"{year} %m %d")
@@ -140,7 +146,7 @@ def _day(spelling: str, order: str) -> float:
             date = parser.parse(spelling, _MonthNames(), fuzzy=True, yearfirst=order == "ymd")
         else:
             return np.nan
-        if 1900 <= date.year < 2200:
+        if 1900 <= date.year < 2200 and date.time() == datetime.time():
             return (date.date() - datetime.date(1970, 1, 1)).days
     return np.nan
 

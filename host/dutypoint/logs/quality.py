@@ -16,7 +16,8 @@ _NAME = re.compile(
 )
 _GOOD = re.compile(r"good.*|ok|valid|normal|gut|true", re.IGNORECASE)
 _BAD = re.compile(
-    r"(bad|uncertain|questionable|invalid|suspect|stale|schlecht|comm fail|i/o|no data)(\b|[A-Z]).*",
+    r"(bad|uncertain|questionable|invalid|suspect|stale|schlecht|comm fail|i/o|no data)"
+    r"(\b|[A-Z]).*",
     re.IGNORECASE,
 )
 

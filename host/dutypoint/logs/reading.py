@@ -111,7 +111,10 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         require_at_most(
             file.metadata.num_rows * file.metadata.num_columns, MAX_READINGS, "readings"
         )
-        frame: pd.DataFrame = file.read().to_pandas()
+        try:
+            frame: pd.DataFrame = file.read().to_pandas()
+        except (ValueError, TypeError, KeyError):  # pandas trusts its own notes in the file
+            raise InputError("It is damaged. Export it again.") from None
     return frame
 
 
