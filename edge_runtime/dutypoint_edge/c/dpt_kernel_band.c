@@ -108,7 +108,11 @@ DPT_API uint64_t dpt_band_square(const DPT_ROM dpt_network_t *network,
     const size_t rows = DPT_PANELS(parameters) * DPT_PANEL;
     const DPT_ROM uint32_t *next = &words[1];
     dpt_gradient_t gradient;
+#ifdef DPT_PANEL_ARM_DSP
+    volatile uint64_t total = 0u; /* in registers, it would push the panel's four sums out */
+#else
     uint64_t total = 0u;
+#endif
 
     /* Beyond the region r would outgrow its bound, so all of it is halved until it fits. */
     const uint32_t exponent = point->peak >> 23u;
@@ -142,10 +146,8 @@ DPT_API uint64_t dpt_band_square(const DPT_ROM dpt_network_t *network,
 #endif
         const uint32_t shift = *next & 31u; /* to the scale that all panels share */
         next = &next[1];
-        total += dpt_band_squared(sums.a, shift);
-        total += dpt_band_squared(sums.b, shift);
-        total += dpt_band_squared(sums.c, shift);
-        total += dpt_band_squared(sums.d, shift);
+        total = total + dpt_band_squared(sums.a, shift) + dpt_band_squared(sums.b, shift) +
+                dpt_band_squared(sums.c, shift) + dpt_band_squared(sums.d, shift);
     }
     return total;
 }
