@@ -109,7 +109,7 @@ def _filtered(
 
 
 def ekf(trial: Trial) -> Estimate:
-    """The parameters as a constant state, from a unit prior. Its band is γ and 3 deviations."""
+    """The parameters as a constant state, from a unit prior. Its band adds 3 deviations."""
     variance = (trial.gamma / 3) ** 2
 
     def step(now: Estimate, r: Floats, error: float) -> Estimate:

@@ -21,7 +21,7 @@ _WELL_KNOWN = 1.75  # times the floor: under this, the model knows more than one
 
 @dataclass(frozen=True, eq=False)
 class RunSheet:
-    """A planned test. Band widths are means over the limits, as multiples of the floor 2γ.
+    """A planned test. Band widths are means over the limits, as multiples of the floor.
 
     Attributes:
         table: One row for each point. docs/commissioning.md lists the columns.

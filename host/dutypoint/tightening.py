@@ -65,6 +65,7 @@ def tighten(
         if name not in plant.inputs:
             ranges[name] = value, value  # it is only measured, so there is nothing to choose
     envelope, notes = site.envelope(limits, ranges)
+    envelope = envelope.shrunk(1e-9 * envelope.span)  # so that no rounding error crosses a limit
 
     with threadpool_limits(1):
         driver = driver_of(site, plant, hold, envelope.span, quickest_move, rng)

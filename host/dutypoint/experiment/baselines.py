@@ -88,27 +88,47 @@ def compare(baseline: Baseline, recording: Recording) -> list[Comparison]:
     judged &= ~np.isnan(readings[:count]).any(axis=0)
     held = _ends_of_holds(readings[:count]) & running
     comparisons = []
-    for output, (network, limits) in enumerate(zip(model.networks, model.limits, strict=True)):
-        predicted = expected(model, output, features)
+    for output, network in enumerate(model.networks):
+        signal, predicted = model.signals[count + output], expected(model, output, features)
         errors = readings[count + output] - predicted
         instant = all(feature < count for feature in network.features)
         rows = np.flatnonzero((judged[output] | (held & instant)) & ~np.isnan(errors))
         rows = rows[_is_near(baseline, output, features[:, rows])]
-        margins = spread(model, output, features[:, rows])
-        rows, margins = rows[margins < network.gamma], margins[margins < network.gamma]
-        margins += max(limits.drift, _LEAST_WEAR * network.gamma)
+        spreads = spread(model, output, features[:, rows])
+        rows, spreads = rows[spreads < network.gamma], spreads[spreads < network.gamma]
 
-        swing = running_mean(np.abs(np.diff(predicted, prepend=predicted[0])), lib.DPT_SWING_RATE)
-        weights = 1 / (1 + limits.swing_gain * (swing * ~recording.settled)[rows])
-        settled = bool(recording.settled.all())
-        against = rows[_disagreeing(errors[rows] * weights, margins * weights, limits, settled)]
-        dry = np.flatnonzero(collapsed[output] & ~np.isnan(errors))
-        rows, against = np.union1d(rows, dry), np.union1d(against, dry)
-        errors *= model.signals[count + output].scale
-        error = float(np.median(errors[against])) if len(against) else 0.0
         shift = float(np.median(errors[rows])) if len(rows) >= _ENOUGH_FOR_A_LEVEL else 0.0
-        comparisons.append(Comparison(rows, against, error, shift))
+        if shift and abs(shift) > _greatest_shift(model, output, spreads):
+            against = rows[errors[rows] / shift > 0.5]
+        else:
+            limits = model.limits[output]
+            weights = _weights(limits, predicted, recording)[rows]
+            margins = (spreads + max(limits.drift, _LEAST_WEAR * network.gamma)) * weights
+            settled = bool(recording.settled.all())
+            against = rows[_disagreeing(errors[rows] * weights, margins, limits, settled)]
+
+        # A test may go far lower than the log did, so a collapse must be one against the model too.
+        lost = np.abs(errors) > np.abs(predicted + signal.centre / signal.scale) / 2 + network.gamma
+        dry = np.flatnonzero(collapsed[output] & lost)
+        rows, against = np.union1d(rows, dry), np.union1d(against, dry)
+        error = float(np.median(errors[against])) if len(against) else 0.0
+        comparisons.append(Comparison(rows, against, error * signal.scale, shift * signal.scale))
     return comparisons
+
+
+def _weights(limits: Limits, predicted: Floats, recording: Recording) -> Floats:
+    """As for a monitor, an error counts for less while the prediction is on the move."""
+    swing = running_mean(np.abs(np.diff(predicted, prepend=predicted[0])), lib.DPT_SWING_RATE)
+    return 1 / (1 + limits.swing_gain * swing * ~recording.settled)
+
+
+def _greatest_shift(model: Model, output: int, spreads: Floats) -> float:
+    """A monitor's limits are for moments. The level of a whole log can be held more closely,
+    unless the healthy log had not found its own."""
+    if model.facts["outputs"][model.outputs[output]]["drifting"]:
+        return np.inf
+    gamma, drift = model.networks[output].gamma, model.limits[output].drift
+    return max(gamma / 2, 1.3 * drift, 2 * float(np.median(spreads)))
 
 
 def _verdicts(model: Model, recording: Recording) -> tuple[Mask, Mask, Mask]:

@@ -16,8 +16,18 @@ from ..learning.arrays import Floats
 MOST_CHARACTERS, MOST_BRACKETS = 1000, 20
 _LARGEST = 1e18
 _SPELLINGS = {
-    "≤": "<=", "=<": "<=", "≥": ">=", "=>": ">=", "==": "=", ":": "=", "…": "..",
-    "\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "*", "·": "*", "...": "..", "to": "..",
+    "≤": "<=",
+    "=<": "<=",
+    "≥": ">=",
+    "=>": ">=",
+    "==": "=",
+    ":": "=",
+    "…": "..",
+    "\N{MINUS SIGN}": "-",
+    "\N{MULTIPLICATION SIGN}": "*",
+    "·": "*",
+    "...": "..",
+    "to": "..",
 }
 _COMPARISONS = ("<", "<=", ">", ">=", "=")
 _SIGNS = r"\.\.\.?|[<>=]=|=[<>]|to(?![^\W\d])|[-+*/()<>=:≤≥…·\u2212\u00d7]"

@@ -103,7 +103,7 @@ class Site:
         return assumed, notes
 
     def settling_samples(self) -> int:
-        """How long the model's outputs take to come to rest after most steps between known points."""
+        """How long the outputs take to come to rest after most steps between known points."""
         model, features = self.model, model_features(self.model)
         length = int(8 * max((each.lag for each in features), default=0))
         if not length:

@@ -62,7 +62,7 @@ class Recording:
         return np.sort(np.concatenate(chosen))
 
     def abridged(self, informative: Rows) -> "Recording":
-        """Whole stretches up to a bounded size: half where SDED looked most, half from every log."""
+        """Whole stretches up to a bounded size: half where SDED looked, half from every log."""
         length = MOST_KEPT_VALUES // self.values.shape[1] // _STRETCHES
         if len(self) <= length * _STRETCHES:
             return self

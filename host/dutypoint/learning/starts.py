@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dutypoint_edge.model import UNBOUNDED, Gate, Model
 
@@ -18,7 +19,7 @@ _ANY_ERROR = 1e6
 def learn_starts(model: Model, gate: Gate, survey: Survey, residuals: Sequence[Residuals]) -> Model:
     """Where the log holds no start, nothing is judged during one."""
     readings = survey.recording.values[:, gate.signal]
-    usual = float(np.quantile(readings[survey.running], 0.02))
+    usual = _least_usual(survey, readings)
     cruising = usual - 0.1 * abs(usual) if gate.high >= UNBOUNDED else -UNBOUNDED
     stopped = ~survey.running & ~np.isnan(readings)
     slow = survey.running & (readings < cruising)
@@ -62,10 +63,17 @@ def _start_error(errors: Floats, starting: Mask, changing: Mask) -> float:
     )
 
 
+def _least_usual(survey: Survey, readings: NDArray[np.float32]) -> float:
+    """The low end of a running signal in any log. A short test may go lower than months of duty."""
+    good = survey.running & ~np.isnan(readings)
+    logs = np.split(readings[good], np.flatnonzero(np.diff(survey.recording.part[good])) + 1)
+    return min(float(np.quantile(each, 0.02)) for each in logs)
+
+
 def _collapse(survey: Survey, output: int) -> float:
     """A size of reading far under any of the running machine's; 0 if those come near zero."""
     index = survey.input_count + output
-    least = float(np.nanquantile(np.abs(survey.recording.values[survey.running, index]), 0.02))
+    least = _least_usual(survey, np.abs(survey.recording.values[:, index]))
     series = survey.scaled[index][survey.running]
     noise = float(np.median(np.abs(np.diff(series[~np.isnan(series)]))))
     return least / 4 if least > 10 * noise * survey.signals[index].scale else 0.0
