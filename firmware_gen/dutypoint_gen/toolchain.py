@@ -108,6 +108,8 @@ def compile_elf(
 def _run(words: list[str], scratch: str) -> None:
     # Zig's runtime library stays in its global cache; objects of one build need not pile up there.
     environment = {**os.environ, "ZIG_LOCAL_CACHE_DIR": scratch}
+    if not os.access(Path.home(), os.W_OK):  # as in some containers
+        environment.setdefault("ZIG_GLOBAL_CACHE_DIR", scratch)
     try:
         done = subprocess.run(
             words,
