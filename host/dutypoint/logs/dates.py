@@ -76,7 +76,7 @@ def to_times(cells: pa.Array, order: str | None, notes: Notes) -> pd.Index:
     date = pc.binary_join_element_wise(date.cast(pa.string()), late_date.fill_null(""), " ")
     coded = pc.dictionary_encode(date.fill_null(""))
     if len(coded.dictionary) > _MAX_DAYS:
-        return pd.Index(np.full(len(cells), np.nan))
+        return pd.DatetimeIndex(np.full(len(cells), np.datetime64("NaT", "us")))
     spellings, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
 
     dated = np.array([bool(re.search(rf"{DATE_PATTERN}|\d{{8}}", s, re.I)) for s in spellings])
@@ -143,7 +143,9 @@ def _day(spelling: str, order: str) -> float:
             year = "%Y" if len(part["y"]) > 2 else "%y"
             date = datetime.datetime.strptime("{y} {m} {d}".format(**part), f"{year} %m %d")
         elif re.search(rf"{DATE_PATTERN}|^\d{{8}}\b", spelling, re.IGNORECASE):
-            date = parser.parse(spelling, _MonthNames(), fuzzy=True, yearfirst=order == "ymd")
+            date = parser.parse(
+                spelling, _MonthNames(), fuzzy=True, ignoretz=True, yearfirst=order == "ymd"
+            )
         else:
             return np.nan
         if 1900 <= date.year < 2200 and date.time() == datetime.time():
