@@ -90,6 +90,7 @@ class Limits:
     drift: float = 0.0
     drift_rate: float = 0.0
     collapse: float = 0.0
+    level_gain: float = 0.0
     swing_gain: float = 0.0
     usual_spread: float = 0.0
     known_spread: float = UNBOUNDED

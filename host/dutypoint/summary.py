@@ -96,7 +96,7 @@ def _notes(summary: dict[str, Any]) -> list[str]:
             f"{duration_text(alarms['proven_seconds_between'])} apart. The budget of one in "
             f"{duration_text(alarms['budget_seconds_between'])} rests on extrapolation."
         )
-    straight = [name for name, out in outputs.items() if out["lags"] and not out["hidden_units"]]
+    straight = [name for name, out in outputs.items() if out["lags"] and out["rmse"] > 0.99 * out["linear_rmse"]]
     if straight:
         notes.append(f"A network adds nothing to a linear model of {', '.join(straight)}.")
     flat = [name for name, output in outputs.items() if not output["lags"]]

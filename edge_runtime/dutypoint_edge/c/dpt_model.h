@@ -96,7 +96,8 @@ typedef struct {
     float drift;       /* how far the instruments' zeros may carry the residual */
     float drift_rate;  /* the share of that which they may cover in one period */
     float collapse;    /* a cruising machine's reading, in its own units, is never this near 0 */
-    float swing_gain;  /* how much the residual grows while the prediction moves */
+    float level_gain;  /* how much the residual grows with the prediction */
+    float swing_gain;  /* and while the prediction moves */
     float usual_spread; /* the limits above allow for this much model error already */
     float known_spread; /* a wider spread is unfamiliar */
     float reset_doubt; /* the error that filters of unknown state can cause */

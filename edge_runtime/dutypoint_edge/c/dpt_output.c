@@ -54,7 +54,8 @@ static float dpt_output_weight(const DPT_ROM dpt_limits_t *limits, dpt_output_st
     }
     state->last_expected = expected;
     state->predicted = true;
-    return 1.0f / (1.0f + (limits->swing_gain * state->swing));
+    return 1.0f / ((1.0f + (limits->level_gain * dpt_clamp(expected, -1.0f, 1.0f))) *
+                   (1.0f + (limits->swing_gain * state->swing)));
 }
 
 /* DPT_HEALTHY where the output can be judged, or else the reason why not. */

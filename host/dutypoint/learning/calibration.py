@@ -18,6 +18,7 @@ from .output import Learned
 from .recording import Recording
 from .starts import learn_starts
 from .survey import Survey
+from .weighting import widening
 
 _CHUNK = 100_000
 _WIDENING = 1.15
@@ -54,8 +55,8 @@ def calibrate(
         limits.append(
             alarm_limits(sureness, steady, drift, own.estimate.gamma, rate / len(learned))
         )
-        widening = 1 + limits[-1].swing_gain * float(np.median(steady.swing))
-        found.append({"drifting": is_drifting(steady.errors), "usual_widening": widening})
+        usual = float(np.median(widening(limits[-1], steady.expected, steady.swing)))
+        found.append({"drifting": is_drifting(steady.errors), "usual_widening": usual})
     return _quiet(replace(model, limits=tuple(limits)), survey.recording, rate), found
 
 

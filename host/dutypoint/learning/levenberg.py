@@ -13,7 +13,7 @@ from .network import Net
 FOLDS = 10
 HUBER = 3.0  # in typical errors
 LEAST_ERROR = 1e-5  # scaled; the device's float32 and tanh resolve no less
-PRIOR = 7.0  # the spread of weights that weight decay expects
+PRIOR = 4.0  # the spread of weights that weight decay expects
 LINEAR_DECAY = 0.05  # of the units' decay: a straight line is believed sooner than a bend
 
 

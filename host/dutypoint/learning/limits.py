@@ -16,6 +16,7 @@ from .output import Learned
 from .signals import resolution
 from .survey import Survey
 from .thresholds import threshold
+from .weighting import swing_of, widening, with_widening
 
 TREND_RATES = (lib.DPT_QUICK_RATE, lib.DPT_MIDDLE_RATE, lib.DPT_SLOW_RATE)
 LEAST_ON_DELAY, MOST_ON_DELAY = 3, 12
@@ -32,11 +33,12 @@ class Residuals:
     """
 
     errors: Floats
+    expected: Floats
     swing: Floats
     step: float
 
     def only(self, rows: Mask) -> "Residuals":
-        return replace(self, errors=self.errors[rows], swing=self.swing[rows])
+        return Residuals(self.errors[rows], self.expected[rows], self.swing[rows], self.step)
 
 
 def residuals_of(survey: Survey, output: int, learned: Learned) -> Residuals:
@@ -44,19 +46,18 @@ def residuals_of(survey: Survey, output: int, learned: Learned) -> Residuals:
     examples = replace(examples, y=survey.readings(output))
     net = learned.estimate.net
     expected = np.clip(net.predict(examples.x), *learned.rails)
-    swing = running_mean(np.abs(np.diff(expected, prepend=expected[0])), lib.DPT_SWING_RATE)
     errors = held_out_errors(net, learned.fold_steps, examples)
     # Where prediction and reading both rest on a rail, the error of zero says nothing of the noise.
     errors[~survey.usable | ((errors == 0) & np.isin(examples.y, learned.rails))] = np.nan
-    return Residuals(errors, swing, resolution(examples.y[~np.isnan(errors)]))
+    return Residuals(errors, expected, swing_of(expected), resolution(examples.y[~np.isnan(errors)]))
 
 
 def alarm_limits(
     sureness: Limits, residuals: Residuals, drift: Drift, gamma: float, rate: float
 ) -> Limits:
     """Set the limits for `rate` false alarms a sample, from the residuals that were judged."""
-    swing_gain = _swing_gain(residuals.errors, residuals.swing)
-    weights = 1 / (1 + swing_gain * residuals.swing)
+    sureness = with_widening(sureness, residuals.errors, residuals.expected, residuals.swing)
+    weights = 1 / widening(sureness, residuals.expected, residuals.swing)
     errors, weight = residuals.errors * weights, float(np.median(weights))
     gamma *= weight
     rate /= _TESTS
@@ -92,19 +93,5 @@ def alarm_limits(
         usual_roughness=usual,
         drift=drift.steady / lib.DPT_ZERO_FIRST_ERROR,
         drift_rate=drift.rate,
-        swing_gain=swing_gain,
         on_delay=on_delay,
     )
-
-
-def _swing_gain(errors: Floats, swing: Floats) -> float:
-    """The k for which errors / (1 + k·swing) is likeliest to have one spread throughout."""
-    if not swing.any():
-        return 0.0
-    size = np.minimum(np.abs(errors), 8 * typical_error(errors)) + 1e-12
-    gains = np.concatenate([[0], np.geomspace(0.03, 3, 9) / swing.mean()])
-    costs = [
-        np.log(np.mean((size / (1 + k * swing)) ** 2)) / 2 + np.mean(np.log1p(k * swing))
-        for k in gains
-    ]
-    return float(gains[np.argmin(np.array(costs) + 0.005 * (gains > 0))])

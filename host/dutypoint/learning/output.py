@@ -17,6 +17,7 @@ from .sded import take_best_rows
 from .signals import resolution
 from .structure import Bank, constant, trained
 from .survey import Survey
+from .thresholds import independent_looks
 
 GROWTH_ROWS, TRAINING_ROWS, POOL_ROWS, SDED_POINTS = 2500, 8000, 20_000, 100
 _ROWS_PER_PARAMETER = 6
@@ -84,6 +85,9 @@ def learn_output(
     bank = Bank(offer.features, offered, span=int(survey.usable.sum()))
     most_parameters = min(most_parameters, len(offered) // _ROWS_PER_PARAMETER)
     linear = grow(constant(bank), bank, most_parameters, rng, most_units=0)
+    straight = bank.picked(linear.picks)
+    bank = replace(bank, looks=independent_looks(straight.errors(linear.net.predict(straight.x))))
+    linear = trained(linear.net, linear.picks, bank)
     origins = [linear]
     if start:
         origins.append(trained(start[0], tuple(map(offer.features.index, start[1])), bank))
@@ -103,6 +107,7 @@ def learn_output(
     first = survey.share_out(rows, min(TRAINING_ROWS, int(0.85 * len(rows))))
     kept = np.flatnonzero(np.isin(rows, first))
     net = train(grown.net, examples.take(kept), steps=60, tolerance=3e-4)
+    net = _with_room_to_bend(net, features, most_parameters)
     errors = examples.errors(net.predict(examples.x))
     step = resolution(examples.y)
     before = estimate_of(net, examples.take(kept), _noise_bound(errors, step))
@@ -127,6 +132,21 @@ def learn_output(
         error=typical_error(held_out),
         linear_error=linear.error * typical_error(held_out) / grown.error,
     )
+
+
+def _with_room_to_bend(net: Net, features: tuple[Feature, ...], most_parameters: int) -> Net:
+    """Give a straight line an idle, gently curved unit along each of its first inputs.
+
+    A narrow log shows no bend, but cannot rule one out. With these in P the band opens away from
+    the data, where a line's own P would stay narrow and wrong.
+    """
+    firsts = list({feature.input: at for at, feature in reversed(list(enumerate(features)))}.values())
+    count = min(len(firsts), 2, (most_parameters - len(net.weights)) // (net.width + 1))
+    if net.unit_count or count < 1:
+        return net
+    units = np.zeros((count, net.width))
+    units[np.arange(count), firsts[-count:]], units[:, -1] = 0.2, 0.5
+    return Net.of(np.vstack([net.layer, units]), np.zeros(count))
 
 
 def _memory(features: tuple[Feature, ...]) -> float:

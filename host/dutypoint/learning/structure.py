@@ -12,6 +12,7 @@ from .network import Net, with_ones
 
 # What each part must earn, as a share of the held-out error.
 _PARAMETER_COST = 0.0012
+_COST_PER_LOOK = 0.15  # for each parameter: errors that repeat each other mislead the search
 _FILTER_COST = 0.003
 # A lag as long as the log would have to earn this. Slow lags fit drift by chance, and keep the
 # monitor settling for long.
@@ -20,11 +21,15 @@ _MEMORY_COST = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Bank:
-    """Every feature on offer. `examples.x` has a row for each, and `span` is the log's length."""
+    """Every feature on offer. `examples.x` has a row for each, and `span` is the log's length.
+
+    `looks` is the number of independent errors among the examples.
+    """
 
     features: list[Feature]
     examples: Examples
     span: int
+    looks: float = np.inf
 
     def picked(self, picks: tuple[int, ...]) -> Examples:
         return replace(self.examples, x=with_ones(self.examples.x[list(picks)]))
@@ -57,7 +62,7 @@ def trained(net: Net, picks: tuple[int, ...], bank: Bank, steps: int = 30) -> St
     error = held_out_error(net, examples)
     features = [bank.features[pick] for pick in picks]
     cost = (
-        _PARAMETER_COST * len(net.weights)
+        max(_PARAMETER_COST, _COST_PER_LOOK / bank.looks) * len(net.weights)
         + _FILTER_COST * sum(len(each.rates) for each in features)
         + _MEMORY_COST * max((each.lag for each in features), default=0.0) / bank.span
     )
