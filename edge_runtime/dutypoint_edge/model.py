@@ -33,6 +33,7 @@ class Gate:
     low: float
     high: float
     start_samples: int = 0
+    pace: int = 0
     cruising: float = -UNBOUNDED
 
 
@@ -45,6 +46,7 @@ class Region:
     move_low: float
     move_high: float
     unseen: tuple[int, ...] = (0,) * 8
+    catch_up: float = 0.25
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,7 @@ def _output(model: Model, index: int) -> dict[str, Any]:
         "band_width": {"before": facts["width_before"], "after": facts["width_after"]},
         "convergence": facts["convergence"],
         "drifting": facts["drifting"],
+        "alarms_in_log": facts["alarms"],
         "smallest_fault": {
             "sudden": visible(limits.crossing) + gamma / 3,
             "sudden_samples": limits.on_delay,
@@ -90,13 +91,22 @@ def _notes(summary: dict[str, Any]) -> list[str]:
             f"The log is short and still drifting in {', '.join(drifting)}, so those limits are "
             "wide. A longer log of the warm machine will narrow them."
         )
+    if alarming := [name for name, output in outputs.items() if output["alarms_in_log"]]:
+        notes.append(
+            f"The log itself raises alarms in {', '.join(alarming)}. See when with `check`; then "
+            "leave out what was not healthy with --exclude, or stops with --running."
+        )
     if alarms["proven_seconds_between"] < alarms["budget_seconds_between"]:
         notes.append(
             f"A log of {duration_text(alarms['log_seconds'])} can only prove that false alarms are "
             f"{duration_text(alarms['proven_seconds_between'])} apart. The budget of one in "
             f"{duration_text(alarms['budget_seconds_between'])} rests on extrapolation."
         )
-    straight = [name for name, out in outputs.items() if out["lags"] and out["rmse"] > 0.99 * out["linear_rmse"]]
+    straight = [
+        name
+        for name, out in outputs.items()
+        if out["lags"] and out["rmse"] > 0.99 * out["linear_rmse"]
+    ]
     if straight:
         notes.append(f"A network adds nothing to a linear model of {', '.join(straight)}.")
     flat = [name for name, output in outputs.items() if not output["lags"]]

@@ -79,7 +79,8 @@ static bool dpt_image_indexes_hold(const dpt_model_t *model)
     bool hold = (header->output_count > 0u) &&
                 (header->signal_count >= (header->input_count + header->output_count)) &&
                 ((header->gate.signal == DPT_NO_GATE) ||
-                 (header->gate.signal < header->signal_count));
+                 ((header->gate.signal < header->signal_count) &&
+                  (header->gate.pace < header->signal_count)));
     for (uint32_t f = 0u; hold && (f < header->filter_count); f++) {
         hold = (model->filters[f].source < (header->input_count + f)) &&
                (model->filters[f].input < header->input_count);

@@ -19,7 +19,8 @@ typedef struct {
     uint32_t signal; /* or DPT_NO_GATE: it always runs */
     float low;
     float high;
-    float cruising;         /* below this reading the machine may be running up or down */
+    uint32_t pace;          /* the signal that tells how fast it runs */
+    float cruising;         /* under this pace it may be running up or down */
     uint32_t start_samples; /* how long `settling` lasts after a start */
 } dpt_gate_t;
 
@@ -61,6 +62,7 @@ typedef struct {
     float high;
     float move_low;
     float move_high;
+    float catch_up; /* the recent mean's rate while the move is larger than those */
     float cells_per_value;
     float cells_per_move;
     uint32_t unseen[DPT_MOVE_CELLS / 2u]; /* bit 16 * value cell + move cell: never met */

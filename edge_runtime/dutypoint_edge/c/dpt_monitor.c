@@ -2,7 +2,6 @@
 
 #include "dpt_float.h"
 #include "dpt_output.h"
-#include "dpt_region.h"
 
 /* One sample says little: no verdict is `healthy` before a run of crossings could have been seen. */
 static uint32_t dpt_first_samples(const dpt_model_t *model)
@@ -29,7 +28,8 @@ DPT_API void dpt_reset(const dpt_model_t *model, dpt_state_t *state)
         state->features[f] = 0.0f;
     }
     for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
-        state->recent_means[i] = 0.0f;
+        state->regions[i].recent_mean = 0.0f;
+        state->regions[i].strangeness = 0u;
     }
     for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
         dpt_output_reset(&model->limits[o], &state->outputs[o]);
@@ -84,14 +84,16 @@ static void dpt_read_gate(const dpt_model_t *model, dpt_state_t *state, const fl
         const float reading = readings[gate->signal];
         sample->blind = !dpt_signal_is_valid(&model->signals[gate->signal], reading);
         sample->running = sample->blind || ((reading >= gate->low) && (reading <= gate->high));
-        const bool slow = sample->blind ? state->slow : (reading < gate->cruising);
+        const float pace = readings[gate->pace];
+        const bool paced = dpt_signal_is_valid(&model->signals[gate->pace], pace);
+        const bool slow = paced ? (pace < gate->cruising) : state->slow;
         /* Running down is as little like steady running as running up. */
         if (!sample->running || (slow && !state->slow)) {
             dpt_settle(state, gate->start_samples);
             state->starting = true;
         }
         state->slow = slow;
-        sample->cruising = !slow && !state->starting;
+        sample->cruising = paced && !slow && !state->starting;
     }
 }
 
@@ -111,10 +113,11 @@ static void dpt_read_inputs(const dpt_model_t *model, dpt_state_t *state, const 
         sample->excess[i] = 0.0f;
         if (quality == DPT_READING_GOOD) {
             const float value = (readings[i] - signal->centre) * signal->inverse_scale;
-            const float mean = ((state->primed & bit) != 0u) ? state->recent_means[i] : value;
-            sample->excess[i] = dpt_region_excess(&model->regions[i], value, value - mean);
+            if ((state->primed & bit) == 0u) {
+                state->regions[i].recent_mean = value;
+            }
+            sample->excess[i] = dpt_region_step(&model->regions[i], &state->regions[i], value);
             sample->outside = sample->outside || (dpt_bits(sample->excess[i]) != 0u);
-            state->recent_means[i] = dpt_follow(mean, value, DPT_MOVE_RATE);
             state->features[i] = value;
             good_inputs |= bit;
         } else {
@@ -148,7 +151,7 @@ static uint32_t dpt_onset_age(const dpt_model_t *model, const dpt_state_t *state
 DPT_API void dpt_step(const dpt_model_t *model, dpt_state_t *state, const float *readings,
                       dpt_verdict_t *verdict)
 {
-    const dpt_diagnosis_t no_diagnosis = {0u, {0u}, 0.0f, 0.0f};
+    const dpt_diagnosis_t no_diagnosis = {0u, {0u, 0u, 0u, 0u}, 0.0f, 0.0f};
     dpt_evidence_t evidence[DPT_MAX_OUTPUTS];
     dpt_sample_t sample;
     dpt_read_gate(model, state, readings, &sample);

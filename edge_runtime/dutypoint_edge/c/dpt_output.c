@@ -146,6 +146,8 @@ DPT_API void dpt_output_step(const dpt_model_t *model, dpt_state_t *state, uint3
 
     dpt_zero_wait(&own->zero, 1u);
     evidence->judged = false;
+    evidence->reading = 0.0f;
+    evidence->residual = 0.0f;
     evidence->weight = dpt_output_weight(limits, own, expected);
     if (unfed) {
         dpt_output_miss(limits, own, 1u);

@@ -2,6 +2,11 @@
 
 #include "dpt_float.h"
 
+/* Where one move in 20 is of a new kind, the whole duty is: the moves in between only look known. */
+#define DPT_STRANGE_MOVE 20u
+#define DPT_STRANGE_DUTY 200u
+#define DPT_MOST_STRANGE 800u
+
 /* Compared as bits, so that whatever a damaged model makes of `cell` stays inside the table. */
 static uint32_t dpt_cell(float offset, float cells_per_unit)
 {
@@ -23,21 +28,34 @@ static float dpt_beyond(float value, float low, float high)
     return distance;
 }
 
-DPT_API float dpt_region_excess(const DPT_ROM dpt_region_t *region, float value, float move)
+/* A known value and a known move that never came together. */
+static bool dpt_is_unseen(const DPT_ROM dpt_region_t *region, float value, float move)
 {
-    float excess = dpt_max(dpt_beyond(value, region->low, region->high),
-                           dpt_beyond(move, region->move_low, region->move_high));
-    if (dpt_bits(excess) == 0u) {
-        const uint32_t bit =
-            (dpt_cell(value - region->low, region->cells_per_value) * DPT_MOVE_CELLS) +
-            dpt_cell(move - region->move_low, region->cells_per_move);
-        if (((region->unseen[bit / 32u] >> (bit % 32u)) & 1u) != 0u) {
-            /* A known value and a known move that never came together: any move may be mistaken. */
-            excess = region->move_high - region->move_low;
-        }
+    const uint32_t bit = (dpt_cell(value - region->low, region->cells_per_value) * DPT_MOVE_CELLS) +
+                         dpt_cell(move - region->move_low, region->cells_per_move);
+    return ((region->unseen[bit / 32u] >> (bit % 32u)) & 1u) != 0u;
+}
+
+DPT_API float dpt_region_step(const DPT_ROM dpt_region_t *region, dpt_region_state_t *state,
+                              float value)
+{
+    const float move = value - state->recent_mean;
+    const float too_fast = dpt_beyond(move, region->move_low, region->move_high);
+    float excess = dpt_max(dpt_beyond(value, region->low, region->high), too_fast);
+    bool outside = dpt_bits(excess) != 0u;
+    if (!outside && dpt_is_unseen(region, value, move)) {
+        excess = region->move_high;
+        outside = true;
+        state->strangeness += (state->strangeness < DPT_MOST_STRANGE) ? DPT_STRANGE_MOVE : 0u;
+    } else if (state->strangeness > 0u) {
+        state->strangeness--;
+        outside = outside || (state->strangeness > DPT_STRANGE_DUTY);
     } else {
-        /* The region's edge already lies beyond the last sample that was seen. */
-        excess += DPT_VALUE_MARGIN * (region->high - region->low);
+        /* a familiar duty */
     }
-    return excess;
+    /* After a jump the machine is not known to follow as quickly as it follows a usual move. */
+    state->recent_mean = dpt_follow(state->recent_mean, value,
+                                    (dpt_bits(too_fast) != 0u) ? region->catch_up : DPT_MOVE_RATE);
+    /* The region's edge already lies beyond the last sample that was seen. */
+    return outside ? (excess + (DPT_VALUE_MARGIN * (region->high - region->low))) : 0.0f;
 }

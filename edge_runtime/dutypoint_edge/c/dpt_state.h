@@ -4,6 +4,7 @@
 
 #include "dpt_alarm.h"
 #include "dpt_isolate.h"
+#include "dpt_region.h"
 #include "dpt_signal.h"
 #include "dpt_zero.h"
 
@@ -20,7 +21,7 @@ typedef struct {
 typedef struct {
     dpt_signal_state_t signals[DPT_MAX_SIGNALS];
     float features[DPT_ROOM(DPT_MAX_INPUTS + DPT_MAX_FILTERS)];
-    float recent_means[DPT_ROOM(DPT_MAX_INPUTS)];
+    dpt_region_state_t regions[DPT_ROOM(DPT_MAX_INPUTS)];
     dpt_output_state_t outputs[DPT_MAX_OUTPUTS];
     dpt_isolator_t isolator;
     uint32_t primed;   /* bit i: input i's filters hold a reading */

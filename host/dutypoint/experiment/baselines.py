@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import cattrs
 import numpy as np
-from dutypoint_edge._native import lib
 from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 from scipy.spatial import KDTree
 
@@ -18,9 +17,9 @@ from dutypoint_edge.verdict import STATUSES, Status
 
 from ..learning.arrays import Floats, Mask, Rows, since
 from ..learning.calibration import output_statuses, widened
-from ..learning.dynamics import running_mean
 from ..learning.limits import TREND_RATES
 from ..learning.recording import Recording
+from ..learning.weighting import swing_of, widening
 from .bands import expected, logged_features, scaled, spread, valid_readings
 from .site import Site
 
@@ -118,8 +117,7 @@ def compare(baseline: Baseline, recording: Recording) -> list[Comparison]:
 
 def _weights(limits: Limits, predicted: Floats, recording: Recording) -> Floats:
     """As for a monitor, an error counts for less while the prediction is on the move."""
-    swing = running_mean(np.abs(np.diff(predicted, prepend=predicted[0])), lib.DPT_SWING_RATE)
-    return 1 / (1 + limits.swing_gain * swing * ~recording.settled)
+    return 1 / widening(limits, predicted, swing_of(predicted) * ~recording.settled)
 
 
 def _greatest_shift(model: Model, output: int, spreads: Floats) -> float:

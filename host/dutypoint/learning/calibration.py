@@ -12,6 +12,7 @@ from dutypoint_edge.monitor import Monitor
 from dutypoint_edge.verdict import STATUSES, Status
 
 from ..verdicts import verdict_records
+from .arrays import run_lengths
 from .drift import drift_allowance, is_drifting
 from .limits import alarm_limits, residuals_of
 from .output import Learned
@@ -21,7 +22,7 @@ from .survey import Survey
 from .weighting import widening
 
 _CHUNK = 100_000
-_WIDENING = 1.15
+_WIDENINGS = (1.15, 1.4, 2.0)
 
 
 def output_statuses(model: Model, recording: Recording) -> NDArray[np.uint8]:
@@ -57,24 +58,33 @@ def calibrate(
         )
         usual = float(np.median(widening(limits[-1], steady.expected, steady.swing)))
         found.append({"drifting": is_drifting(steady.errors), "usual_widening": usual})
-    return _quiet(replace(model, limits=tuple(limits)), survey.recording, rate), found
+    model, alarms = _quieted(replace(model, limits=tuple(limits)), survey.recording, rate)
+    return model, [{**each, "alarms": count} for each, count in zip(found, alarms, strict=True)]
 
 
-def _quiet(model: Model, recording: Recording, rate: float) -> Model:
-    """Widen the limits of each output that raises more alarms on the healthy log than its share."""
+def _quieted(model: Model, recording: Recording, rate: float) -> tuple[Model, list[int]]:
+    """Widen the limits of each output that alarms on the healthy log more often than its share.
+
+    Only so far: what still alarms then was no healthy running, and must not blind the model. Also
+    returns each output's alarms beyond its share.
+    """
     recording = recording.only(~recording.settled)  # a monitor never meets such samples
     allowed = int(rate * len(recording) / len(model.limits))
-    for attempt in range(1, 12):
-        faulty = output_statuses(model, recording) == STATUSES.index(Status.FAULT)
-        alarms = (np.diff(faulty.astype(np.int8), prepend=0) == 1).sum(axis=1)
-        if (alarms <= allowed).all():
+
+    def excess(limits: Sequence[Limits]) -> list[int]:
+        statuses = output_statuses(replace(model, limits=tuple(limits)), recording)
+        faulty = statuses == STATUSES.index(Status.FAULT)
+        return [max(len(run_lengths(each)) - allowed, 0) for each in faulty]
+
+    best, left = list(model.limits), excess(model.limits)
+    for factor in _WIDENINGS:
+        if not any(left):
             break
-        limits = [
-            widened(each, _WIDENING**attempt) if count > allowed else each
-            for each, count in zip(model.limits, alarms, strict=True)
-        ]
-        model = replace(model, limits=tuple(limits))
-    return model
+        wider = [widened(each, factor) for each in model.limits]
+        for output, count in enumerate(excess(wider)):
+            if count < left[output]:
+                best[output], left[output] = wider[output], count
+    return replace(model, limits=tuple(best)), left
 
 
 def widened(limits: Limits, factor: float) -> Limits:

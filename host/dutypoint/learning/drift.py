@@ -55,7 +55,9 @@ def drift_allowance(
         shift = np.array([*(each.input == index for each in learned.features), 0]) * shifts[index]
         changes = [net.predict(x + sign * shift[:, None]) - net.predict(x) for sign in (-1, 1)]
         steady += max(abs(float(change.mean())) for change in changes)
-        loose += max(float(np.quantile(np.abs(c - c.mean()), 0.98)) for c in changes)
+        loose = float(
+            np.hypot(loose, max(np.quantile(np.abs(c - c.mean()), 0.98) for c in changes))
+        )
     loose = max(loose, _LEAST_LOOSE * steady)
 
     if is_drifting(errors):

@@ -76,10 +76,13 @@ def learn(
         filters, index = filter_table(seen.timeline, used)
         model = Model(
             signals=seen.signals,
-            regions=seen.regions(),
+            regions=seen.regions(lagging={feature.input for feature in used if feature.rates}),
             filters=filters,
             networks=tuple(each.network(index) for each in learned),
-            limits=tuple(sureness_limits(seen, each) for each in learned),
+            limits=tuple(
+                sureness_limits(seen, seen.signals[brief.input_count + output], each)
+                for output, each in enumerate(learned)
+            ),
             period=brief.period,
             gate=brief.gate,
         )

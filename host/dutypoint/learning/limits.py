@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from dutypoint_edge._native import lib
 
+from dutypoint_edge._native import lib
 from dutypoint_edge.model import Limits
 
 from .arrays import Floats, Mask, run_lengths
@@ -49,7 +49,9 @@ def residuals_of(survey: Survey, output: int, learned: Learned) -> Residuals:
     errors = held_out_errors(net, learned.fold_steps, examples)
     # Where prediction and reading both rest on a rail, the error of zero says nothing of the noise.
     errors[~survey.usable | ((errors == 0) & np.isin(examples.y, learned.rails))] = np.nan
-    return Residuals(errors, expected, swing_of(expected), resolution(examples.y[~np.isnan(errors)]))
+    return Residuals(
+        errors, expected, swing_of(expected), resolution(examples.y[~np.isnan(errors)])
+    )
 
 
 def alarm_limits(
@@ -63,7 +65,8 @@ def alarm_limits(
     rate /= _TESTS
 
     wild = np.abs(errors) > max(6 * typical_error(errors), gamma)
-    glitch = int(run_lengths(wild).max(initial=0))
+    runs = run_lengths(wild)
+    glitch = int(runs[runs < MOST_ON_DELAY].max(initial=0))  # a longer run was an event
     on_delay = int(np.clip(glitch + 1 + glitch // 2, LEAST_ON_DELAY, MOST_ON_DELAY))
     calm = errors[~wild]
 

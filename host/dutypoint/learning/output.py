@@ -140,7 +140,9 @@ def _with_room_to_bend(net: Net, features: tuple[Feature, ...], most_parameters:
     A narrow log shows no bend, but cannot rule one out. With these in P the band opens away from
     the data, where a line's own P would stay narrow and wrong.
     """
-    firsts = list({feature.input: at for at, feature in reversed(list(enumerate(features)))}.values())
+    firsts = list(
+        {feature.input: at for at, feature in reversed(list(enumerate(features)))}.values()
+    )
     count = min(len(firsts), 2, (most_parameters - len(net.weights)) // (net.width + 1))
     if net.unit_count or count < 1:
         return net

@@ -18,11 +18,9 @@ _ANY_ERROR = 1e6
 
 def learn_starts(model: Model, gate: Gate, survey: Survey, residuals: Sequence[Residuals]) -> Model:
     """Where the log holds no start, nothing is judged during one."""
-    readings = survey.recording.values[:, gate.signal]
-    usual = _least_usual(survey, readings)
-    cruising = usual - 0.1 * abs(usual) if gate.high >= UNBOUNDED else -UNBOUNDED
-    stopped = ~survey.running & ~np.isnan(readings)
-    slow = survey.running & (readings < cruising)
+    stopped = ~survey.running & ~np.isnan(survey.recording.values[:, gate.signal])
+    pace, cruising = _pace(gate, survey, stopped)
+    slow = survey.running & (survey.recording.values[:, pace] < cruising)
     age = np.where(np.maximum.accumulate(stopped), since(stopped), MOST_START + 1)
 
     samples = UNSEEN_START
@@ -39,12 +37,28 @@ def learn_starts(model: Model, gate: Gate, survey: Survey, residuals: Sequence[R
         replace(
             limits,
             start_error=_start_error(own.errors, changing & (age <= MOST_START), changing),
-            collapse=_collapse(survey, output),
+            collapse=_collapse(survey, output, survey.running & ~changing),
         )
         for output, (own, limits) in enumerate(zip(residuals, model.limits, strict=True))
     ]
-    gate = replace(gate, start_samples=samples, cruising=cruising)
+    gate = replace(gate, start_samples=samples, pace=pace, cruising=cruising)
     return replace(model, gate=gate, limits=tuple(limits))
+
+
+def _pace(gate: Gate, survey: Survey, stopped: Mask) -> tuple[int, float]:
+    """The signal that tells how fast the machine runs, and its least reading at a working pace.
+
+    A run bit does not, so then it is the steadiest input that falls away when the machine stops.
+    """
+    options = []
+    for signal in dict.fromkeys([gate.signal, *range(survey.input_count)]):
+        readings = survey.recording.values[:, signal]
+        low, usual = _least_usual(survey, readings), np.nanmedian(readings[survey.running])
+        falls = (readings[stopped] > low / 2).sum() <= stopped.sum() / 2
+        is_bit = signal >= survey.input_count and len(np.unique(readings[survey.running])) < 3
+        if low > 0 and falls and not is_bit:
+            options.append((signal == gate.signal, low / usual, signal, 0.9 * low))
+    return max(options)[2:] if options else (gate.signal, -UNBOUNDED)
 
 
 def _time_to_calm(age: Rows, errors: Floats, gamma: float) -> int:
@@ -70,10 +84,12 @@ def _least_usual(survey: Survey, readings: NDArray[np.float32]) -> float:
     return min(float(np.quantile(each, 0.02)) for each in logs)
 
 
-def _collapse(survey: Survey, output: int) -> float:
-    """A size of reading far under any of the running machine's; 0 if those come near zero."""
+def _collapse(survey: Survey, output: int, cruising: Mask) -> float:
+    """A size of reading far under any of the cruising machine's; 0 if those come near zero."""
     index = survey.input_count + output
-    least = _least_usual(survey, np.abs(survey.recording.values[:, index]))
-    series = survey.scaled[index][survey.running]
-    noise = float(np.median(np.abs(np.diff(series[~np.isnan(series)]))))
-    return least / 4 if least > 10 * noise * survey.signals[index].scale else 0.0
+    signal, series = survey.signals[index], survey.scaled[index]
+    sizes = np.abs(signal.centre + signal.scale * series)
+    least, seen = _least_usual(survey, sizes), sizes[cruising & ~np.isnan(sizes)]
+    if len(seen) < 2 or seen.min() < least / 3 or least < 10 * np.median(np.abs(np.diff(seen))):
+        return 0.0
+    return least / 4

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dutypoint_edge._native import lib
-from dutypoint_edge.model import UNBOUNDED, Limits
+from dutypoint_edge.model import UNBOUNDED, Limits, Signal
 
 from .arrays import Floats, Rows, evenly
 from .dynamics import Feature, Timeline
@@ -13,10 +13,11 @@ from .survey import Survey
 
 _QUICKEST_DOUBT = 0.25  # even a model with no filters stands for a machine that takes a moment
 _NEGLIGIBLE = 0.1  # of gamma
+_HARDLY_MOVED = 0.08  # of its largest reading
 _KNOWN_SPREAD = 2.0  # times the widest in the healthy log
 
 
-def sureness_limits(survey: Survey, learned: Learned) -> Limits:
+def sureness_limits(survey: Survey, output: Signal, learned: Learned) -> Limits:
     """The limits that raise an alarm are left open."""
     rows = survey.share_out(np.flatnonzero(survey.usable), 20_000)
     x = with_ones(survey.points(learned.features, rows))
@@ -26,7 +27,9 @@ def sureness_limits(survey: Survey, learned: Learned) -> Limits:
     reach, gap_doubt = [], 0.0
     for index, series in enumerate(survey.timeline.inputs):
         own = inputs == index
-        reach.append(float(np.quantile(np.abs(slopes[own].sum(axis=0)), 0.9)))
+        seen = float(np.quantile(np.abs(slopes[own].sum(axis=0)), 0.9))
+        moved = float(np.ptp(series[survey.timeline.slots[rows]]))
+        reach.append(max(seen, _untested_reach(survey.signals[index], moved, output)))
         step = float(np.quantile(np.abs(np.diff(series)), 0.9))
         gap_doubt += step * float(np.mean(np.abs(rates[own] @ slopes[own])))
     reset_doubt, doubt_rate = _doubt_after_reset(survey.timeline, learned, evenly(rows, 400))
@@ -43,6 +46,12 @@ def sureness_limits(survey: Survey, learned: Learned) -> Limits:
         gap_doubt=gap_doubt,
         doubt_rate=doubt_rate,
     )
+
+
+def _untested_reach(source: Signal, moved: float, output: Signal) -> float:
+    """An input that hardly moved in the log may still matter as much as speed does to power."""
+    source_size, output_size = (abs(each.centre) / each.scale + 1 for each in (source, output))
+    return 3 * output_size / source_size if moved < _HARDLY_MOVED * source_size else 0.0
 
 
 def _doubt_after_reset(timeline: Timeline, learned: Learned, rows: Rows) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """A recording made ready to learn from: screened, scaled, and cut into blocks of time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .region import learn_region, moves_of
 from .signals import describe, glitches, rails, resolution
 
 LEAST_SAMPLES = 50
+_SLOW_CATCH_UP = 0.045
 _LARGEST = 1e18  # squares of anything larger overflow float32
 
 
@@ -70,7 +71,8 @@ class Survey:
         x = with_ones(self.points(features, rows))
         return Examples(x, y, self.fold[rows], self.rails(output))
 
-    def regions(self) -> tuple[Region, ...]:
+    def regions(self, lagging: Collection[int]) -> tuple[Region, ...]:
+        """`lagging` are the inputs that some output follows with a lag."""
         timeline, rows = self.timeline, np.flatnonzero(self.usable)
         settled = timeline.ages[timeline.slots[rows]] > 12
         regions = []
@@ -79,7 +81,10 @@ class Survey:
             regions.append(
                 learn_region(values, moves * settled, self.fold[rows], resolution(values))
             )
-        return tuple(regions)
+        return tuple(
+            replace(region, catch_up=_SLOW_CATCH_UP) if index in lagging else region
+            for index, region in enumerate(regions)
+        )
 
 
 def survey(
