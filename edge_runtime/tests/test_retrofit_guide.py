@@ -5,9 +5,13 @@ import shlex
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
+
+from dutypoint_edge.model_file import load_model
+from dutypoint_edge.monitor import Monitor
 
 GUIDE = Path(__file__).parents[2] / "docs" / "retrofit.md"
 TCP = 'kind = "modbus-tcp"\nhost = "127.0.0.1"\nport = 5020'
@@ -78,8 +82,8 @@ def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup
         changes = {
             TCP: rtu,
             "--port 5020": f"--serial {null_modem[1]}",
-            "--for 6h": "--for 4h",
-            "--for 2h": "--for 20min",
+            "--for 6h": "--for 2h",
+            "--shadow --for 2h": "--shadow --for 20min",
         } | changes
     mosquitto.start()
     plant = mosquitto.listen()
@@ -113,7 +117,11 @@ def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup
     assert "fault" in engineer.go_through("dutypoint check")
     cli("hil", tmp_path / "p1.dpt", engineer.snapshot, "--board", "cortex-m4f")
     engineer.go_through("swap")
-    wait_for(lambda: any("worn_impeller" in e["fault"] for e in events("cause")), 120)
+    taught = load_model(tmp_path / "taught.dpt")
+    assert "worn_impeller" in taught.causes
+    states = partial(plant.heard, "dutypoint/site/p1/state")
+    swapped = (Monitor(taught).hash, "fault")
+    wait_for(lambda: swapped in [(state["model"], state["status"]) for state in states()], 60)
     engineer.go_through("rollback")
     wait_for(lambda: [e["model"] for e in events("model")][1:] == [alarm["model"]])
     assert len(events("alarm")) == 1

@@ -82,7 +82,7 @@ class DrivenPump:
 
     def follow_sheet(self, path: Path) -> None:
         """Hold each row of a sheet from `plan` for its dwell time, as an operator would."""
-        table = read_log(path).signals
+        table = read_log(path).signals.rename(columns=str.lower).dropna(how="all")
         inputs = list(self.plant.inputs)
         if not set(inputs) <= set(table) or not (table[inputs] >= 0).all(axis=None):
             raise InputError(
