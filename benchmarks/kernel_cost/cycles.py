@@ -1,7 +1,7 @@
 """Estimated cycles of an emulated call, with memory that never waits.
 
 Timings are from Arm's Cortex-M0 and Cortex-M4 Technical Reference Manuals and, for RV32, from the
-pipeline of lowRISC's Ibex with its single-cycle multiplier. Stalls between instructions are left out.
+pipeline of lowRISC's Ibex with its single-cycle multiplier. Other stalls are left out.
 """
 
 from typing import Any

@@ -74,7 +74,7 @@ def _bare(model: Model) -> bytes:
     signals = tuple(replace(signal, centre=0.0, scale=1.0) for signal in model.signals)
     bare = replace(model, signals=signals, networks=(replace(model.networks[0], gamma=0.0),))
     graph: onnx.ModelProto = onnx_model(bare, samples=1, float32=True)
-    return graph.SerializeToString()
+    return bytes(graph.SerializeToString())
 
 
 @cache

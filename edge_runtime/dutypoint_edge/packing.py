@@ -52,10 +52,8 @@ def pack_network(model: Model, network: Network, kernel: int) -> Packed:
     band, spread_step = _integer_band(_panels(network, layers, [*extents, 1.0]), network)
     if kernel == lib.DPT_KERNEL_MIXED:
         return Packed([*_interleaved(layers), *gains, spread_step], band)
-    weights, value_step, slope_step = _integer_weights(layers, [*extents, 1.0])
-    slope_steps = [slope_step * gain for gain in gains]
-    floats = [*gains, *layers.linear[:-1], *slope_steps, value_step, spread_step]
-    return Packed(floats, weights + band)
+    weights, value_step = _integer_weights(layers, [*extents, 1.0])
+    return Packed([*gains, value_step, spread_step], weights + band)
 
 
 def has_fine_band(model: Model, network: Network) -> bool:
@@ -103,7 +101,7 @@ def _panels(network: Network, layers: _Layers, extents: list[float]) -> list[_Pa
 
 
 def _integer_band(panels: list[_Panel], network: Network) -> tuple[list[int], float]:
-    """The words that `dpt_band_square` reads, and the spread that one step of its root stands for."""
+    """The words that `dpt_band_square` reads, and the spread for one step of its root."""
     lengths = [max(_TINY, *(math.hypot(*column) for column in panel)) for panel in panels]
     fine, longest = _fine_panels(panels, network), max(lengths)
     words = [_gradient_one(network) | fine << 16]
@@ -144,8 +142,8 @@ def _fine_panels(panels: list[_Panel], network: Network) -> int:
     return 0
 
 
-def _integer_weights(layers: _Layers, extents: list[float]) -> tuple[list[int], float, float]:
-    """The words of the fixed-point prediction, and the steps of its value and of its slopes.
+def _integer_weights(layers: _Layers, extents: list[float]) -> tuple[list[int], float]:
+    """The words of the fixed-point prediction, and the value that one step of it stands for.
 
     Scales are the largest at which no sum overflows, even with every feature saturated.
     """
@@ -167,5 +165,4 @@ def _integer_weights(layers: _Layers, extents: list[float]) -> tuple[list[int], 
         [v * value_one for v in outgoing],
     )
     words = [lib.DPT_ACTIVATION_BITS - bits, *map(round, _interleaved(scaled))]
-    slope_step = _UNIT_ONE / _PRODUCT / value_one / 2.0**bits
-    return [word & 0xFFFFFFFF for word in words], 1 / value_one, slope_step
+    return [word & 0xFFFFFFFF for word in words], 1 / value_one

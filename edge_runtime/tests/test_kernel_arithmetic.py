@@ -48,17 +48,15 @@ def test_tanh_is_within_two_millionths(kernel):
 
 
 @every_kernel
-def test_slopes_are_the_derivatives_and_predict_is_evaluate(kernel):
-    model = random_model(3, filters=2)
-    model = replace(model, regions=(Region(-0.5, 7, -1, 1),) * 3)
+def test_predict_gives_evaluates_value_with_filters_in_a_lopsided_region(kernel):
+    model = replace(random_model(3, filters=2), regions=(Region(-0.5, 7, -1, 1),) * 3)
     image, prediction = open_image(pack_image(model, kernel)), ffi.new("dpt_prediction_t *")
-    slopes, step = ffi.new("float[5]"), 1e-5 * np.eye(5)
-    for x in points(20, 5, 3):
-        lib.dpt_kernel_predict(image.model, 0, x.tolist(), prediction)
-        lib.dpt_kernel_slopes(image.model, 0, prediction, slopes)
-        above, below = (exact_band(model.networks[0], x + each)[0] for each in (step, -step))
-        assert list(slopes) == pytest.approx((above - below) / 2e-5, abs=1e-4)
-        assert prediction.value == kernel_band(model, image, 0, x[None])[0][0]
+    x = points(20, 5, 3)
+    values = kernel_band(model, image, 0, x)[0]
+    assert values == pytest.approx(exact_band(model.networks[0], x)[0], abs=2e-5)
+    for row, value in zip(x.tolist(), values, strict=True):
+        lib.dpt_kernel_predict(image.model, 0, row, prediction)
+        assert prediction.value == value
 
 
 @every_kernel

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from dutypoint_edge._native import lib
+
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.kernels import Kernel
 from dutypoint_edge.model import Limits, Model
@@ -27,7 +28,7 @@ class Ready:
 
 
 def ready_model(model: Model, kernel: Kernel | None = None, *, fpu: bool = True) -> Ready:
-    """Ready the model for `kernel`, or for the fastest that suits it and a core with or without `fpu`.
+    """Ready the model for `kernel`, or the fastest that suits it on a core with or without `fpu`.
 
     The float kernel takes the model as it is, since `fit` sets the limits with that kernel.
     """
@@ -68,7 +69,7 @@ def _rounded_up(error: float) -> float:
 
 def _widened(limits: Limits, rounding: Rounding) -> Limits:
     """Rounding error repeats at a steady operating point, so it adds to every limit in full."""
-    by = _allowance(rounding)
+    by = _rounded_up(_HEADROOM * max(rounding.margin, rounding.value))
     known_spread = limits.known_spread + _rounded_up(rounding.surplus)
     return replace(
         limits,

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from dutypoint_edge._native import ffi, lib
 from numpy.typing import NDArray
 
-from dutypoint_edge._native import ffi, lib
 from dutypoint_edge.image import OpenImage, open_image, pack_image
 from dutypoint_edge.kernels import Kernel
 from dutypoint_edge.model import UNBOUNDED, Model, Network
@@ -15,6 +15,7 @@ Floats = NDArray[np.float64]
 _POINTS = 1000  # of each of three kinds
 _FURTHEST = 8  # times the region's size
 _FORGIVEN = 0.05  # of the spread, where the monitor does not judge and so allows many spreads
+_SLIGHT = 0.03  # of the spread, which is itself a far rougher estimate than that
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Rounding:
 
     value: float
     """Of the prediction."""
+    margin: float
+    """The part of `shortfall` that is more than a slight share of the spread itself."""
     shortfall: float
     """How far the true band reaches out of the kernel's."""
     surplus: float
@@ -43,7 +46,7 @@ def _rounding(model: Model, image: OpenImage, output: int) -> Rounding:
     judged = inside & (np.minimum(spread, true_spread) <= model.limits[output].known_spread)
     forgiven = np.where(judged, 0, _FORGIVEN * (true_spread + network.gamma))
     miss, wider = np.abs(value - true_value), spread - true_spread
-    errors = (miss, miss - wider, wider)
+    errors = (miss, miss - wider - _SLIGHT * true_spread, miss - wider, wider)
     return Rounding(
         *(float(np.nan_to_num(error - forgiven, nan=UNBOUNDED).max(initial=0)) for error in errors)
     )
@@ -94,7 +97,8 @@ def _points(model: Model, network: Network) -> tuple[Floats, NDArray[np.bool_]]:
     anywhere = rng.uniform(low, high, (2 * _POINTS, len(regions)))
     anywhere[_POINTS:] *= _FURTHEST ** rng.uniform(size=(_POINTS, 1))
     x = np.vstack([np.clip(_like_the_log(network, rng), low, high), anywhere])
-    return x.astype(np.float32).astype(np.float64), ((x >= low) & (x <= high)).all(axis=1)
+    inside = np.asarray(((x >= low) & (x <= high)).all(axis=1))
+    return x.astype(np.float32).astype(np.float64), inside
 
 
 def _like_the_log(network: Network, rng: np.random.Generator) -> Floats:

@@ -31,7 +31,8 @@ def test_the_widened_band_holds_the_true_one_at_points_not_measured(kernel, seed
     added = ready.model.networks[0].gamma - model.networks[0].gamma
     assert (np.abs(value - true_value) + true_spread <= spread + added).all()
     assert 0 < ready.widening[0] < 0.15
-    assert ready.model.limits[0].trends[-1] == pytest.approx(model.limits[0].trends[-1] + added)
+    raised = ready.model.limits[0].trends[-1] - model.limits[0].trends[-1]
+    assert np.abs(value - true_value).max() <= raised <= added
 
 
 def test_a_model_too_precise_for_integers_is_refused_or_kept_in_float():

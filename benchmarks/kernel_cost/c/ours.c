@@ -4,8 +4,7 @@
 
 float features[DPT_ROOM(FEATURES)];
 float result[2];
-float slopes[DPT_ROOM(FEATURES)];
-dpt_prediction_t prediction;
+static dpt_prediction_t prediction;
 
 #ifdef DPT_EXACT_SIZES
 #define MODEL (&dpt_exact_model)
@@ -30,9 +29,4 @@ void evaluate(void)
     dpt_kernel_evaluate(MODEL, 0u, features, &prediction);
     result[0] = prediction.value;
     result[1] = prediction.spread;
-}
-
-void differentiate(void)
-{
-    dpt_kernel_slopes(MODEL, 0u, &prediction, slopes);
 }

@@ -17,7 +17,8 @@ DPT_API void dpt_kernel_predict(const dpt_model_t *model, uint32_t output, const
 #endif
 #if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT) || DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
     if (DPT_KERNEL_OF(model) != DPT_KERNEL_FIXED) {
-        dpt_float_predict(model, &model->networks[output], features, prediction);
+        float units[DPT_ROOM(DPT_MAX_UNITS)];
+        prediction->value = dpt_float_predict(model, &model->networks[output], features, units);
     }
 #endif
 }
@@ -33,35 +34,22 @@ DPT_API void dpt_kernel_evaluate(const dpt_model_t *model, uint32_t output, cons
 #endif
 #if DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
     if (DPT_KERNEL_OF(model) == DPT_KERNEL_MIXED) {
-        dpt_float_predict(model, network, features, prediction);
-        prediction->spread = dpt_mixed_spread(model, network, features, prediction->units);
+        float units[DPT_ROOM(DPT_MAX_UNITS)];
+        prediction->value = dpt_float_predict(model, network, features, units);
+        prediction->spread = dpt_mixed_spread(model, network, features, units);
     }
 #endif
 #if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT)
     if (DPT_KERNEL_OF(model) == DPT_KERNEL_FLOAT) {
-        dpt_float_predict(model, network, features, prediction);
-        prediction->spread = dpt_float_spread(model, network, features, prediction->units);
+        float units[DPT_ROOM(DPT_MAX_UNITS)];
+        prediction->value = dpt_float_predict(model, network, features, units);
+        prediction->spread = dpt_float_spread(model, network, features, units);
     }
 #endif
     /* As bits, this catches NaN too, whose sign differs from core to core. */
     if (dpt_bits(prediction->spread) > dpt_bits(DPT_WIDEST_SPREAD)) {
         prediction->spread = DPT_WIDEST_SPREAD;
     }
-}
-
-DPT_API void dpt_kernel_slopes(const dpt_model_t *model, uint32_t output,
-                               const dpt_prediction_t *prediction, float *slopes)
-{
-#if DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
-    if (DPT_KERNEL_OF(model) == DPT_KERNEL_FIXED) {
-        dpt_fixed_slopes(model, &model->networks[output], prediction->units, slopes);
-    }
-#endif
-#if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT) || DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
-    if (DPT_KERNEL_OF(model) != DPT_KERNEL_FIXED) {
-        dpt_float_slopes(model, &model->networks[output], prediction->units, slopes);
-    }
-#endif
 }
 
 static bool dpt_table_holds(uint32_t total, uint32_t at, uint32_t count)
@@ -101,7 +89,7 @@ DPT_API bool dpt_kernel_holds(const dpt_model_t *model, uint32_t output)
         holds = holds && dpt_band_holds(model, network->words_at, panels);
     }
     if (DPT_KERNEL_OF(model) == DPT_KERNEL_FIXED) {
-        weights = (3u * features) + 2u;
+        weights = features + 2u;
         holds = holds &&
                 dpt_table_holds(model->header->word_count, network->words_at, 1u + parameters) &&
                 dpt_band_holds(model, network->words_at + 1u + parameters, panels);

@@ -17,20 +17,15 @@
 typedef struct {
     float value;
     float spread;
-    float units[DPT_ROOM(DPT_MAX_UNITS)]; /* each unit's tanh */
 } dpt_prediction_t;
 
-/* Fills in the value and the units. */
+/* Fills in the value. */
 DPT_API void dpt_kernel_predict(const dpt_model_t *model, uint32_t output, const float *features,
                                 dpt_prediction_t *prediction);
 
 /* Fills in the spread too. */
 DPT_API void dpt_kernel_evaluate(const dpt_model_t *model, uint32_t output, const float *features,
                                  dpt_prediction_t *prediction);
-
-/* The value's slope in each of the network's own features, at the point of `prediction`. */
-DPT_API void dpt_kernel_slopes(const dpt_model_t *model, uint32_t output,
-                               const dpt_prediction_t *prediction, float *slopes);
 
 /* Whether the network's weights lie inside the model's tables. */
 DPT_API bool dpt_kernel_holds(const dpt_model_t *model, uint32_t output);

@@ -4,12 +4,6 @@
 
 #if DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
 
-/* Where a network's floats are. They begin with each feature's gain. */
-#define DPT_LINEAR(count) ((size_t)(count))
-#define DPT_SLOPE_STEPS(count) (2u * (size_t)(count))
-#define DPT_VALUE_STEP(count) (3u * (size_t)(count))
-#define DPT_SPREAD_STEP(count) (DPT_VALUE_STEP(count) + 1u)
-
 /* tanh of `activation << lift`, within 2e-6. With t the nearest node's tanh, d the distance to it
  * and s = 1 - t^2, Taylor's series is t + s (d - d^2 (t - (2/3 - s) d)). The terms after t are so
  * small that 16 bits carry them. A name's suffix is its number of fraction bits. */
@@ -47,49 +41,16 @@ static int32_t dpt_fixed_tanh(int32_t activation, uint32_t lift)
     return (activation < 0) ? -unit : unit;
 }
 
-static inline void dpt_fixed_align(uint32_t *size, uint32_t *exponent, uint32_t bits)
-{
-    if ((*size >> (32u - bits)) == 0u) {
-        *size <<= bits;
-        *exponent -= bits;
-    }
-}
-
-/* value * 2^power, cut to 24 bits: a third of the cost of a library's conversion and product. */
-static float dpt_fixed_float(int32_t value, int32_t power)
-{
-    uint32_t size = (value < 0) ? (0u - (uint32_t)value) : (uint32_t)value;
-    uint32_t exponent = (uint32_t)power + 157u;
-    if ((size >> 24u) == 0u) {
-        dpt_fixed_align(&size, &exponent, 16u);
-        dpt_fixed_align(&size, &exponent, 8u);
-    }
-    dpt_fixed_align(&size, &exponent, 4u);
-    dpt_fixed_align(&size, &exponent, 2u);
-    dpt_fixed_align(&size, &exponent, 1u);
-    const uint32_t bits = ((uint32_t)value & 0x80000000u) + (exponent << 23u) + (size >> 8u);
-    return dpt_from_bits((value == 0) ? 0u : bits);
-}
-
-/* The way back, for a unit. */
-static int32_t dpt_fixed_unit(float unit)
-{
-    const uint32_t bits = dpt_bits(unit);
-    const uint32_t shift = (158u - DPT_UNIT_BITS) - ((bits << 1u) >> 24u);
-    const uint32_t size = ((shift - 1u) < 31u) ? (((bits << 8u) | 0x80000000u) >> shift) : 0u;
-    return ((bits >> 31u) != 0u) ? -(int32_t)size : (int32_t)size;
-}
-
-/* To 14 bits or more, digit by digit. */
+/* The root times 2^doublings, to 14 bits or more, digit by digit. */
 static float dpt_fixed_root(uint64_t square, uint32_t doublings)
 {
     uint64_t top = square;
-    int32_t exponent = (int32_t)doublings;
+    uint32_t exponent = doublings;
     uint32_t root = 0u;
     DPT_ROLLED
     while ((top >> 32u) != 0u) {
         top >>= 4u;
-        exponent += 2;
+        exponent += 2u;
     }
     uint32_t rest = (uint32_t)top;
     DPT_ROLLED
@@ -101,7 +62,7 @@ static float dpt_fixed_root(uint64_t square, uint32_t doublings)
             root += bit;
         }
     }
-    return dpt_fixed_float((int32_t)root, exponent);
+    return (root == 0u) ? 0.0f : dpt_from_bits(dpt_bits((float)root) + (exponent << 23u));
 }
 
 /* row . [x, 1] */
@@ -121,11 +82,12 @@ DPT_API void dpt_fixed_evaluate(const dpt_model_t *model, const DPT_ROM dpt_netw
 {
     const dpt_index_t count = DPT_FEATURES(network);
     const dpt_index_t unit_count = DPT_UNITS(network);
-    const DPT_ROM float *floats = &model->weights[network->weights_at];
+    const DPT_ROM float *gains = &model->weights[network->weights_at];
+    const DPT_ROM float *steps = &gains[count]; /* of the value and of the spread */
     const DPT_ROM uint32_t *row = &model->words[network->words_at];
     const uint32_t lift = row[0] & 31u;
     dpt_point_t point;
-    dpt_point_features(&model->feature_lists[network->features_at], floats, count, features, &point);
+    dpt_point_features(&model->feature_lists[network->features_at], gains, count, features, &point);
     uint32_t value = dpt_fixed_row(&row[1], point.features, count);
     row = &row[count + 2u];
     DPT_ROLLED
@@ -134,46 +96,16 @@ DPT_API void dpt_fixed_evaluate(const dpt_model_t *model, const DPT_ROM dpt_netw
             dpt_fixed_tanh((int32_t)dpt_fixed_row(row, point.features, count), lift);
         value += (uint32_t)dpt_product((int32_t)row[count + 1u], unit);
         point.units[j] = unit;
-        prediction->units[j] = dpt_fixed_float(unit, -(int32_t)DPT_UNIT_BITS);
         row = &row[count + 2u];
     }
-    prediction->value = dpt_fixed_float((int32_t)value, 0) * floats[DPT_VALUE_STEP(count)];
+    prediction->value = (float)(int32_t)value * steps[0];
     if (with_spread) {
         prediction->spread = DPT_WIDEST_SPREAD;
         if (point.peak <= DPT_SATURATED) {
             uint32_t coarsening;
             const uint64_t square = dpt_band_square(network, row, &point, &coarsening);
-            prediction->spread = dpt_fixed_root(square, coarsening) * floats[DPT_SPREAD_STEP(count)];
+            prediction->spread = dpt_fixed_root(square, coarsening) * steps[1];
         }
-    }
-}
-
-DPT_API void dpt_fixed_slopes(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
-                              const float *units, float *slopes)
-{
-    const dpt_index_t count = DPT_FEATURES(network);
-    const dpt_index_t unit_count = DPT_UNITS(network);
-    const DPT_ROM float *floats = &model->weights[network->weights_at];
-    const DPT_ROM uint32_t *row = &model->words[network->words_at + count + 2u];
-    uint32_t sums[DPT_ROOM(DPT_MAX_FEATURES)];
-    for (dpt_index_t f = 0u; f != count; f++) {
-        sums[f] = 0u;
-    }
-    DPT_ROLLED
-    for (dpt_index_t j = 0u; j != unit_count; j++) {
-        const int32_t unit = dpt_fixed_unit(units[j]);
-        const int32_t flatness = DPT_UNIT_ONE - (4 * dpt_product(unit, unit));
-        const uint32_t slope = 4u * (uint32_t)dpt_product((int32_t)row[count + 1u], flatness);
-        DPT_ROLLED
-        for (dpt_index_t f = 0u; f != count; f++) {
-            sums[f] += (uint32_t)dpt_product((int32_t)slope, (int32_t)row[f]);
-        }
-        row = &row[count + 2u];
-    }
-    DPT_ROLLED
-    for (dpt_index_t f = 0u; f != count; f++) {
-        const float bent = dpt_fixed_float((int32_t)sums[f], 0) * floats[DPT_SLOPE_STEPS(count) + f];
-        slopes[f] = floats[DPT_LINEAR(count) + f] + bent;
     }
 }
 

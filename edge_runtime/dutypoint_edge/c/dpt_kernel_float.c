@@ -38,8 +38,8 @@ static inline float dpt_float_row(const DPT_ROM float *row, const float *x, dpt_
     return sum;
 }
 
-DPT_API void dpt_float_predict(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
-                               const float *features, dpt_prediction_t *prediction)
+DPT_API float dpt_float_predict(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
+                                const float *features, float *units)
 {
     const dpt_index_t count = DPT_FEATURES(network);
     const dpt_index_t unit_count = DPT_UNITS(network);
@@ -56,32 +56,10 @@ DPT_API void dpt_float_predict(const dpt_model_t *model, const DPT_ROM dpt_netwo
     for (dpt_index_t j = 0u; j != unit_count; j++) {
         const float unit = dpt_float_tanh(dpt_float_row(row, x, count));
         value += row[count + 1u] * unit;
-        prediction->units[j] = unit;
+        units[j] = unit;
         row = &row[count + 2u];
     }
-    prediction->value = value;
-}
-
-DPT_API void dpt_float_slopes(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
-                              const float *units, float *slopes)
-{
-    const dpt_index_t count = DPT_FEATURES(network);
-    const dpt_index_t unit_count = DPT_UNITS(network);
-    const DPT_ROM float *row = &model->weights[network->weights_at];
-    DPT_UNROLLED
-    for (dpt_index_t f = 0u; f != count; f++) {
-        slopes[f] = row[f];
-    }
-    row = &row[count + 1u];
-    DPT_ROLLED
-    for (dpt_index_t j = 0u; j != unit_count; j++) {
-        const float slope = row[count + 1u] * (1.0f - (units[j] * units[j]));
-        DPT_UNROLLED
-        for (dpt_index_t f = 0u; f != count; f++) {
-            slopes[f] += slope * row[f];
-        }
-        row = &row[count + 2u];
-    }
+    return value;
 }
 
 #endif

@@ -127,10 +127,9 @@ static inline void dpt_point_features(const DPT_ROM uint32_t *picks, const DPT_R
 }
 
 #if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT) || DPT_HAS_KERNEL(DPT_KERNEL_MIXED)
-DPT_API void dpt_float_predict(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
-                               const float *features, dpt_prediction_t *prediction);
-DPT_API void dpt_float_slopes(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
-                              const float *units, float *slopes);
+/* Returns the value, and fills in each unit's tanh. */
+DPT_API float dpt_float_predict(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
+                                const float *features, float *units);
 #endif
 
 #if DPT_HAS_KERNEL(DPT_KERNEL_FLOAT)
@@ -148,8 +147,6 @@ DPT_API float dpt_mixed_spread(const dpt_model_t *model, const DPT_ROM dpt_netwo
 DPT_API void dpt_fixed_evaluate(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
                                 const float *features, bool with_spread,
                                 dpt_prediction_t *prediction);
-DPT_API void dpt_fixed_slopes(const dpt_model_t *model, const DPT_ROM dpt_network_t *network,
-                              const float *units, float *slopes);
 #endif
 
 #if DPT_HAS_KERNEL(DPT_KERNEL_MIXED) || DPT_HAS_KERNEL(DPT_KERNEL_FIXED)
