@@ -1,7 +1,7 @@
 """What whole firmware images take of each emulated board, and how fast `hil` streams samples."""
 
+import os
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dutypoint import Fault, fit, simulate
-from dutypoint_edge.link import Link
+from dutypoint_edge.link import Link, open_link
 from dutypoint_edge.model import Model
 from dutypoint_gen.firmware_sources import Options
+from dutypoint_hil.emulators import emulate
 from dutypoint_hil.footprint import build, step_costs
-from dutypoint_hil.rig import Rig, open_rig
+from dutypoint_hil.rig import Rig
 
 from .desk_board import DeskBoard, PacedLine
 from .markdown import print_table
@@ -35,22 +36,17 @@ def footprints(models: dict[str, Model], boards: tuple[str, ...]) -> Iterator[Ro
 
 
 def streams(model: Model, readings: NDArray[np.float32], boards: tuple[str, ...]) -> Iterator[Row]:
+    """The rate is for the CPU time of this process and the emulator together."""
     for board in boards:
-        with open_rig(model, board) as rig:
-            began = time.perf_counter()
+        built = build(model, board)
+        firmware, began = built.firmware, sum(os.times()[:4])
+        with emulate(firmware.board, firmware.elf) as port, open_link(port) as link:
+            rig = Rig(model, link, built)
             rig.replay(readings)
-            seconds = time.perf_counter() - began
             rig.require_agreement()
-        assert rig.build
-        met = max(
-            cost.instructions for cost in step_costs(rig.build.firmware, readings.tolist())[1:]
-        )
-        yield (
-            board,
-            f"{len(readings) / seconds:,.0f}",
-            f"{met:,}",
-            f"{rig.build.footprint.instructions:,}",
-        )
+        rate = len(readings) / (sum(os.times()[:4]) - began)
+        met = max(cost.instructions for cost in step_costs(firmware, readings.tolist())[1:])
+        yield board, f"{rate:,.0f}", f"{met:,}", f"{built.footprint.instructions:,}"
 
 
 def serial_line(model: Model, readings: NDArray[np.float32], folder: Path) -> Row:
@@ -71,8 +67,7 @@ def main(short: bool) -> None:
     sizes = " + ".join(str(len(network.weights)) for network in pump.networks)
     models = {f"Screw pump, {sizes} parameters": pump}
     if not short:
-        models["Random, 2 inputs, 35 parameters"] = random_model(2, 1, 8)
-        models["Random, 4 inputs, 6 filters, 107 parameters"] = random_model(4, 1, 8, 6)
+        models["Random, one output of 35 parameters"] = random_model(2, 1, 8)
     boards = BOARDS[:1] if short else BOARDS
     headings = ("Model", "Board", "Image", "Flash", "RAM", "Stack", "Worst step")
     print_table(headings, footprints(models, boards))

@@ -31,7 +31,9 @@ def own_board(tmp_path):
     """A copy of a board's folder, with some text of its manifest replaced."""
 
     def copy(old="", new=""):
-        folder = shutil.copytree(BOARDS_FOLDER / "cortex-m4f", tmp_path / "my böard")
+        folder = shutil.copytree(
+            BOARDS_FOLDER / "cortex-m4f", tmp_path / "my böards" / "cortex-m4f"
+        )
         manifest = folder / "board.toml"
         manifest.write_text(manifest.read_text().replace(old, new, 1))
         return folder
