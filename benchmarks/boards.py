@@ -1,0 +1,57 @@
+"""What a monitor takes of each board with a real chip. Needs avr-gcc and simavr."""
+
+from collections.abc import Iterator
+
+import click
+
+from dutypoint import fit, simulate
+from dutypoint_edge.kernels import Kernel
+from dutypoint_edge.model import Model
+from dutypoint_gen.building import Firmware
+from dutypoint_gen.firmware_sources import Options
+from dutypoint_hil.emulators.simavr import TimedCost
+from dutypoint_hil.footprint import build, step_costs
+from dutypoint_hil.stress import stress_readings
+
+from .markdown import print_table
+from .shapes import random_model
+
+BUILDS = (
+    ("stm32f405", None),
+    ("mps2-an386", None),
+    ("microbit", None),
+    ("mega", None),
+    ("uno", None),
+    ("uno", Kernel.MIXED),
+)
+
+
+def slowest_step(firmware: Firmware) -> str:
+    """Only simavr counts cycles."""
+    if firmware.board.core != "avr":
+        return ""
+    costs = step_costs(firmware, stress_readings(firmware.model, firmware.kernel))
+    cycles = max(cost.cycles for cost in costs if isinstance(cost, TimedCost))
+    return f"{1000 * cycles / firmware.board.emulator['hertz']:.1f} ms"
+
+
+def rows(name: str, model: Model, short: bool) -> Iterator[tuple[str, ...]]:
+    for board, kernel in BUILDS[:1] if short else BUILDS:
+        built = build(model, board, Options(kernel=kernel))
+        used, firmware = built.footprint, built.firmware
+        figures = (f"{n:,}" for n in (used.flash, used.ram, used.stack, used.instructions))
+        yield name, board, firmware.kernel, *figures, slowest_step(firmware)
+
+
+@click.command(help=__doc__)
+@click.option("--short", is_flag=True, help="One board, which needs only pip packages.")
+def main(short: bool) -> None:
+    pump = fit(simulate("screw-pump"), inputs=["dp", "speed"], outputs=["torque", "flow"])
+    sizes = " + ".join(str(len(network.weights)) for network in pump.networks)
+    models = {f"Screw pump, {sizes} parameters": pump, "Random, 35 parameters": random_model()}
+    headings = ("Model", "Board", "Kernel", "Flash", "RAM", "Stack", "Instructions", "Time")
+    print_table(headings, (row for each in models.items() for row in rows(*each, short)))
+
+
+if __name__ == "__main__":
+    main()
