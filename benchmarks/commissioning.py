@@ -128,8 +128,8 @@ def main(data_folder: Path | None, short: bool) -> None:
     headings = ("Plant", "Test", "Healthy", "Fault, worst seed", "Error / noise", "CPU s")
     print_table(headings, (row for each in seeds.items() for row in _gains(*each)))
     if not short:
-        headings = ("Model", "Further log", "`refine`", "Smallest lasting fault")
-        print_table(headings, _logs(data_folder))
+        columns = ("Model", "Further log", "`refine`", "Smallest lasting fault")
+        print_table(columns, _logs(data_folder))
         print_table(("Plant", "Points", "`plan`, CPU s"), _plan_times((50, 500)))
 
 

@@ -50,15 +50,15 @@ def expected(model: Model, output: int, features: Floats) -> Floats:
     """The prediction, scaled."""
     network = model.networks[output]
     x = with_ones(features[list(network.features)])
-    return np.clip(_estimate(model, output).net.predict(x), network.rail_low, network.rail_high)
+    return np.clip(estimate_in(model, output).net.predict(x), network.rail_low, network.rail_high)
 
 
 def spread(model: Model, output: int, features: Floats) -> Floats:
     """√(rᵀPr), scaled: what the band has on each side beyond gamma."""
-    estimate = _estimate(model, output)
+    estimate = estimate_in(model, output)
     x = with_ones(features[list(model.networks[output].features)])
     chunks = np.array_split(x, 1 + x.shape[1] // _CHUNK, axis=1)
-    return np.sqrt(np.concatenate([estimate.leverage(chunk) for chunk in chunks]))
+    return np.asarray(np.sqrt(np.concatenate([estimate.leverage(chunk) for chunk in chunks])))
 
 
 def band(model: Model, output: int, features: Floats) -> tuple[Floats, Floats]:
@@ -68,7 +68,7 @@ def band(model: Model, output: int, features: Floats) -> tuple[Floats, Floats]:
     return signal.centre + signal.scale * expected(model, output, features), signal.scale * half
 
 
-def _estimate(model: Model, output: int) -> Estimate:
+def estimate_in(model: Model, output: int) -> Estimate:
     network = model.networks[output]
     upper = np.zeros((len(network.weights),) * 2)
     upper[np.triu_indices(len(upper))] = network.factor

@@ -29,6 +29,7 @@ _KNOWN_POINTS = 1500
 _NEAR = (0.15, 0.5)  # scaled: the least and the most that counts as near a known point
 _LEAST_WEAR = 0.2  # of gamma: a network is this far out here and there, whatever its P says
 _ENOUGH_FOR_A_LEVEL = 500
+_ENOUGH_FOR_A_SHARE = 0.15  # how far the upper half of an output must lie above its lower half
 _WARY = 5.0
 _BRIEF = 0.02  # of the sure samples: a disagreement this short is an event, not wear
 
@@ -97,7 +98,7 @@ def compare(baseline: Baseline, recording: Recording) -> list[Comparison]:
         rows, spreads = rows[spreads < network.gamma], spreads[spreads < network.gamma]
 
         shift = float(np.median(errors[rows])) if len(rows) >= _ENOUGH_FOR_A_LEVEL else 0.0
-        if shift and abs(shift) > _greatest_shift(model, output, spreads):
+        if shift and _is_displaced(model, output, predicted[rows], errors[rows], spreads):
             against = rows[errors[rows] / shift > 0.5]
         else:
             limits = model.limits[output]
@@ -120,13 +121,26 @@ def _weights(limits: Limits, predicted: Floats, recording: Recording) -> Floats:
     return 1 / widening(limits, predicted, swing_of(predicted) * ~recording.settled)
 
 
-def _greatest_shift(model: Model, output: int, spreads: Floats) -> float:
+def _is_displaced(
+    model: Model, output: int, predicted: Floats, errors: Floats, spreads: Floats
+) -> bool:
     """A monitor's limits are for moments. The level of a whole log can be held more closely,
-    unless the healthy log had not found its own."""
+    unless the healthy log had not found its own.
+
+    Instruments drift in their zero, while wear takes a share of the output. So the part of a shift
+    that grows with the output gets no allowance for drift.
+    """
     if model.facts["outputs"][model.outputs[output]]["drifting"]:
-        return np.inf
-    gamma, drift = model.networks[output].gamma, model.limits[output].drift
-    return max(gamma / 2, 1.3 * drift, 2 * float(np.median(spreads)))
+        return False
+    signal, gamma = model.signals[len(model.inputs) + output], model.networks[output].gamma
+    shift, unsure = float(np.median(errors)), 2 * float(np.median(spreads))
+    level, high = predicted + signal.centre / signal.scale, predicted > np.median(predicted)
+    rise = level[high].mean() - level[~high].mean() if high.any() else 0.0
+    if rise > _ENOUGH_FOR_A_SHARE * abs(level.mean()):
+        share = (np.median(errors[high]) - np.median(errors[~high])) / rise
+        if min(share * level.mean() * np.sign(shift), abs(shift)) > max(gamma / 3, unsure):
+            return True
+    return abs(shift) > max(gamma / 2, 1.3 * model.limits[output].drift, unsure)
 
 
 def _verdicts(model: Model, recording: Recording) -> tuple[Mask, Mask, Mask]:
@@ -151,7 +165,7 @@ def _ends_of_holds(inputs: Floats) -> Mask:
     A monitor is in doubt for a while after a jump, and a short stay would go unchecked.
     """
     steps = np.abs(np.diff(inputs, prepend=np.inf, append=np.inf))
-    jumps = ~(steps < _NEAR[0]).all(axis=0)
+    jumps = np.asarray(~(steps < _NEAR[0]).all(axis=0))
     age, left = since(jumps[:-1]), since(jumps[:0:-1])[::-1]
     moved = np.abs(inputs - inputs[:, np.arange(len(age)) - age])
     return np.asarray((age >= 2 * left + 2) & (moved < _NEAR[0]).all(axis=0))

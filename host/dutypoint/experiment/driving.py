@@ -42,7 +42,9 @@ class Driver:
     def visit(self, point: Floats) -> int:
         """Go to the point and stay until all is at rest. Returns the samples spent there."""
         if self.point is not None:
-            length = round(np.exp(self.rng.uniform(*np.log(self.moves))))
+            quickest, slowest = self.moves
+            share = max(self.rng.uniform(-0.5, 1), 0)  # a third of the moves are the quickest
+            length = round(quickest * (slowest / quickest) ** share)
             for passing in np.linspace(self.point, point, length + 1)[1:-1]:
                 self._step(passing)
         self.point, arrival = point, len(self.rows)

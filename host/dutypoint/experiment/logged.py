@@ -62,7 +62,7 @@ def _rested(site: Site, log: Log, period: float) -> Mask:
     model, needed = site.model, site.settling_samples() * period / 2
     inputs = scaled(model.signals, log.signals.to_numpy(float).T[: len(model.inputs)])
     moved = (np.abs(np.diff(inputs, prepend=np.inf)) > _jumps(inputs)).any(axis=0)
-    before = np.append(-np.inf, log.seconds)[np.arange(len(log)) - since(moved)]
+    before = np.append(-np.inf, log.seconds)[np.arange(len(log)) - since(np.asarray(moved))]
     rested = np.asarray(log.seconds - before >= needed)
     if rested.mean() < _JUMPY or (len(log) > 2 and not rested[1:].any()):
         raise InputError(

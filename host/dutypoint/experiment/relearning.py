@@ -15,6 +15,7 @@ from ..learning.recording import Recording
 from .bands import band, expected, logged_features, scaled, valid_readings
 from .baselines import BASELINES, Baseline, packed
 from .site import Site
+from .transients import unsure_in_transit
 from .vetting import Vetted
 
 _TRIES = 3
@@ -38,6 +39,13 @@ def relearned(
     better = _best(site, baselines, logs, progress, start or model)
     if better is None:
         better, notes = model, [*notes, "The new data gave no better model, so it is unchanged."]
+    elif better.filters and all(log.recording.settled.any() for log in logs):
+        at_home = logged_features(better, site.seen.recording)[:, site.rows(5000)]
+        better = unsure_in_transit(better, at_home)
+        notes.append(
+            "Settled readings do not show how the machine moves, so large moves stay unfamiliar. "
+            "A continuous log of the test would teach those too."
+        )
     outputs = {
         name: {**better.facts["outputs"][name], **_widths(model, better, output, region)}
         for output, name in enumerate(model.outputs)
@@ -123,7 +131,7 @@ def _errors(site: Site, model: Model, recording: Recording) -> Floats:
         good = usable & ~np.isnan(errors)
         parts = np.split(errors[good], np.flatnonzero(np.diff(recording.part[good])) + 1)
         found.append(np.mean([typical_error(each) ** 2 for each in parts]))
-    return _scales(model) * np.sqrt(found)
+    return np.asarray(_scales(model) * np.sqrt(found))
 
 
 def _widths(

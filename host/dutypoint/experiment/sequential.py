@@ -72,7 +72,7 @@ class Chooser:
         earlier = np.reshape(self.earlier, (-1, len(unit))) / unit
 
         def gain(points: Floats) -> Floats:
-            apart = cdist(points.T / unit, earlier).min(axis=1, initial=1)
+            apart: Floats = cdist(points.T / unit, earlier).min(axis=1, initial=1)
             return information_gain([pupil.leverage(points) for pupil in pupils]) * apart**2
 
         self.earlier.append(best_point(gain, self.envelope, self.starts, self.rng))
