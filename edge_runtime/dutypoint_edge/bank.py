@@ -19,7 +19,7 @@ class Noise:
 class Ramp:
     """`clamp(sources[source] - sources[less] - start, 0, length)`.
 
-    The sources are the model's features, its expected outputs, and a zero.
+    The sources are the model's features, its predictions, and a zero.
     """
 
     source: int
@@ -34,14 +34,17 @@ class Head:
 
     Attributes:
         spreads: For each output, the scatter that the correction leaves beyond the healthy noise.
+        misfit: The share of its effect by which the correction may be wrong besides.
         roughness: How many doublings rougher than usual the residuals are.
     """
 
     size: float
     coefficients: tuple[tuple[float, ...], ...]
     spreads: tuple[float, ...]
+    misfit: float
     roughness: float = 0.0
     roughness_spread: float = 0.0
+    far_inputs: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class FaultModel:
         heads: From mild to severe. There is none where the signals do not show the fault.
         signs: For each output, which way the fault moves it: "+", "-", "+-" or "0".
         severities: The mildest head's least, and the severest head's most.
+        apart: Each head grows from health by itself, and not from the next milder one.
         check: What to check, for the person who gets the alarm.
     """
 
@@ -62,6 +66,7 @@ class FaultModel:
     signs: tuple[str, ...]
     severities: tuple[float, float] = (0.0, 2.0)
     check: str = ""
+    apart: bool = False
 
 
 @dataclass(frozen=True)

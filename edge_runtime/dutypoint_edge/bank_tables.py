@@ -13,6 +13,9 @@ Row = dict[str, Any]
 # Prior odds, in bits against. Instruments err in gain more often than in offset, and a fault that
 # this machine has had is likelier than either.
 _HANDICAPS = {"taught": 0.0, "pump": 2.5, "gain": 3.0, "offset": 4.0}
+# A head is only near its fault, so it is not ruled out by a rival that fits a little better.
+_LEEWAY = 0.3  # bits in each round
+_BEND = 0.15
 _GAINS = (-1.0, 2.0)
 
 # Rough instructions on a core with an FPU. They only decide which step weighs which candidate.
@@ -66,7 +69,7 @@ def _derived(model: Model) -> Iterator[Row]:
             start=2 * index,
         ):
             own = {"kind": kind, "cause": cause, "least": least, "most": most, "size_scale": scale}
-            yield {**shared, **own, "handicap": _handicap(name)}
+            yield {**shared, **own, "handicap": _bits(_HANDICAPS[name])}
 
 
 def _add_fault(fault: FaultModel, cause: int, tables: dict[str, list[Any]]) -> Iterator[Row]:
@@ -74,15 +77,17 @@ def _add_fault(fault: FaultModel, cause: int, tables: dict[str, list[Any]]) -> I
     terms_at, milder_at, milder_size = len(tables["terms"]), lib.DPT_NO_HEAD, 0.0
     tables["terms"] += [{"first": asdict(a), "second": asdict(b)} for a, b in fault.terms]
     for rank, head in enumerate(fault.heads, start=1):
+        if fault.apart:
+            milder_at, milder_size = lib.DPT_NO_HEAD, 0.0
         yield {
             "kind": lib.DPT_KIND_HEAD,
             "cause": cause,
             "index": len(tables["heads"]),
             "least": fault.severities[0] if rank == 1 else 0.0,
-            "most": fault.severities[1] if rank == len(fault.heads) else 1.0,
+            "most": fault.severities[1] if fault.apart or rank == len(fault.heads) else 1.0,
             "size_base": milder_size,
             "size_scale": head.size - milder_size,
-            "handicap": _handicap("taught" if fault.taught else "pump"),
+            "handicap": _bits(_HANDICAPS["taught" if fault.taught else "pump"]),
             "work": _CHANNEL_COST * (len(fault.signs) + 1)
             + len(fault.terms) * (_TERM_COST + 8 * len(fault.signs)),
         }
@@ -92,6 +97,10 @@ def _add_fault(fault: FaultModel, cause: int, tables: dict[str, list[Any]]) -> I
                 "term_count": len(fault.terms),
                 "coefficients_at": len(tables["coefficients"]),
                 "milder_at": milder_at,
+                "far_inputs": head.far_inputs,
+                "leeway": _bits(_LEEWAY if fault.taught else 0),
+                "misfit": head.misfit,
+                "bend": _BEND if len(fault.heads) > 1 and not fault.apart else 0.0,
                 "only_high": sum(1 << o for o, sign in enumerate(fault.signs) if sign == "+"),
                 "only_low": sum(1 << o for o, sign in enumerate(fault.signs) if sign == "-"),
             }
@@ -106,8 +115,8 @@ def _coefficients(head: Head) -> list[float]:
     return [*outputs, head.roughness, head.roughness_spread]
 
 
-def _handicap(kind: str) -> int:
-    return round(_HANDICAPS[kind] * int(lib.DPT_BIT))
+def _bits(bits: float) -> int:
+    return round(bits * int(lib.DPT_BIT))
 
 
 def _prediction_cost(network: Network) -> int:
@@ -121,6 +130,9 @@ def _schedule(model: Model, candidates: list[Row]) -> int:
     total = opening + sum(candidate["work"] for candidate in candidates) + ranking
     budget = max(_STEP_BUDGET, 2 * opening)
     steps: int = max(lib.DPT_BLOCK, -(-total // budget))
+    # Long rounds are of a prime length, so that they do not fall in step with a periodic duty.
+    while steps > lib.DPT_BLOCK and any(steps % each == 0 for each in range(2, steps)):
+        steps += 1
     done = opening
     for candidate in candidates:
         candidate["step"] = (done + candidate["work"] // 2) * steps // total

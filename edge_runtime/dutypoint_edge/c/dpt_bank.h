@@ -8,6 +8,8 @@
 #include "dpt_config.h"
 
 #define DPT_BLOCK 4u /* samples that are averaged into one observation */
+#define DPT_FREEDOM 4.0f /* errors follow Student's t with these degrees of freedom */
+#define DPT_FAR_INPUT 3.0f /* scaled: a whole healthy range outside it, so no operating point */
 #define DPT_NO_HEAD 0xFFFFFFFFu
 
 /* A gain and an offset are derived from the healthy network. A head was fitted to a fault. */
@@ -56,10 +58,14 @@ typedef struct {
     uint32_t milder_at;  /* or DPT_NO_HEAD */
     uint32_t only_high; /* bit o: the fault raises output o and never lowers it */
     uint32_t only_low;
+    uint32_t far_inputs; /* bit i: the fault takes input i beyond DPT_FAR_INPUT */
+    uint32_t leeway;     /* what it may lose to the leader in a round unpunished, in DPT_ONE_BIT */
+    float misfit; /* the share of its effect by which the head may be wrong */
+    float bend;   /* and of its signature, halfway between the strengths that were taught */
 } dpt_head_t;
 
 /* clamp(sources[source] - sources[less] - start, 0, length). The sources are the features, the
- * expected outputs, and a zero. */
+ * predictions, and a zero. */
 typedef struct {
     uint32_t source;
     uint32_t less;

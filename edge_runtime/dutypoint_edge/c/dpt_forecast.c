@@ -35,9 +35,8 @@ static void dpt_forecast_input(const dpt_model_t *model, const DPT_ROM dpt_candi
             dpt_prediction_t prediction;
             dpt_kernel_predict(model, o, moved, &prediction);
             forecasts[o].signature =
-                ((prediction.value - seen->sources[DPT_ALL_FEATURES(model) + o]) - seen->beyond[o]) /
-                probe;
-            forecasts[o].effect = seen->beyond[o] + (severity * forecasts[o].signature);
+                (prediction.value - seen->sources[DPT_ALL_FEATURES(model) + o]) / probe;
+            forecasts[o].effect = severity * forecasts[o].signature;
         }
     }
 }
@@ -49,10 +48,27 @@ static void dpt_forecast_output(const dpt_model_t *model, const DPT_ROM dpt_cand
     const uint32_t o = candidate->index - DPT_INPUTS(model);
     forecasts[o].signature = 1.0f;
     if (candidate->kind == DPT_KIND_GAIN) {
-        forecasts[o].signature = seen->sources[DPT_ALL_FEATURES(model) + o] + seen->beyond[o] +
-                                 dpt_origin(model, candidate->index);
+        forecasts[o].signature =
+            seen->sources[DPT_ALL_FEATURES(model) + o] + dpt_origin(model, candidate->index);
     }
-    forecasts[o].effect = seen->beyond[o] + (severity * forecasts[o].signature);
+    forecasts[o].effect = severity * forecasts[o].signature;
+}
+
+/* Turns a change in the prediction into a residual. A reading cannot follow a fault past its rail,
+ * so where it lies there as foreseen it says nothing more, and the result is true. */
+static bool dpt_forecast_rails(const dpt_model_t *model, const dpt_observation_t *seen, uint32_t o,
+                               dpt_forecast_t *forecast)
+{
+    const DPT_ROM dpt_network_t *network = &model->networks[o];
+    const float unbounded = seen->sources[DPT_ALL_FEATURES(model) + o] + forecast->effect;
+    const float bounded = dpt_clamp(unbounded, network->rail_low, network->rail_high);
+    forecast->effect = bounded - seen->expected[o];
+    const bool pinned = (((seen->pinned >> o) & 1u) != 0u) &&
+                        (dpt_bits(forecast->effect) == dpt_bits(seen->channels[o].value));
+    if (pinned) {
+        forecast->signature = 0.0f;
+    }
+    return pinned;
 }
 
 #if DPT_MAX_HEADS > 0
@@ -70,6 +86,7 @@ static void dpt_forecast_head(const dpt_model_t *model, const DPT_ROM dpt_head_t
     const DPT_ROM float *own = &model->coefficients[head->coefficients_at];
     const DPT_ROM float *milder = mildest ? own : &model->coefficients[head->milder_at];
     const float has_milder = mildest ? 0.0f : 1.0f;
+    const float between = head->bend * dpt_min(dpt_abs(4.0f * severity * (1.0f - severity)), 1.0f);
     float terms[DPT_MAX_TERMS];
     for (uint32_t t = 0u; t < head->term_count; t++) {
         const DPT_ROM dpt_term_t *term = &model->terms[head->terms_at + t];
@@ -87,11 +104,14 @@ static void dpt_forecast_head(const dpt_model_t *model, const DPT_ROM dpt_head_t
         lower *= has_milder;
         const float least_spread = milder[count] * has_milder;
         const float spread = least_spread + (severity * (own[count] - least_spread));
-        const float effect = lower + (severity * (upper - lower));
-        const float misfit = DPT_HEAD_MISFIT * effect;
-        forecasts[c].effect = effect;
-        forecasts[c].signature = upper - lower;
-        forecasts[c].variance += (spread * spread) + (misfit * misfit);
+        dpt_forecast_t *forecast = &forecasts[c];
+        forecast->signature = upper - lower;
+        forecast->effect = lower + (severity * forecast->signature);
+        if (!output || !dpt_forecast_rails(model, seen, c, forecast)) {
+            const float misfit = head->misfit * forecast->effect;
+            const float bend = between * forecast->signature;
+            forecast->variance += (spread * spread) + (misfit * misfit) + (bend * bend);
+        }
         own = &own[count + 1u];
         milder = &milder[count + 1u];
     }
@@ -111,22 +131,15 @@ DPT_API void dpt_forecast(const dpt_model_t *model, const DPT_ROM dpt_candidate_
 #if DPT_MAX_HEADS > 0
         dpt_forecast_head(model, &model->heads[candidate->index], seen, severity, forecasts);
 #endif
-    } else if (candidate->index >= DPT_INPUTS(model)) {
-        dpt_forecast_output(model, candidate, seen, severity, forecasts);
     } else {
-        dpt_forecast_input(model, candidate, seen, arrived, severity, forecasts);
-    }
-
-    /* A reading cannot follow a fault past its rail, so there it says nothing of the severity. */
-    for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
-        const DPT_ROM dpt_network_t *network = &model->networks[o];
-        const float expected = seen->sources[DPT_ALL_FEATURES(model) + o];
-        const float reading = expected + forecasts[o].effect;
-        if ((reading > network->rail_high) || (reading < network->rail_low)) {
-            forecasts[o].effect =
-                dpt_clamp(reading, network->rail_low, network->rail_high) - expected;
-            if (dpt_abs(seen->channels[o].value - forecasts[o].effect) < network->gamma) {
-                forecasts[o].signature = 0.0f;
+        if (candidate->index >= DPT_INPUTS(model)) {
+            dpt_forecast_output(model, candidate, seen, severity, forecasts);
+        } else {
+            dpt_forecast_input(model, candidate, seen, arrived, severity, forecasts);
+        }
+        for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
+            if (dpt_bits(forecasts[o].signature) != 0u) {
+                (void)dpt_forecast_rails(model, seen, o, &forecasts[o]);
             }
         }
     }

@@ -4,9 +4,6 @@
 
 #include "dpt_observe.h"
 
-/* A head is taken to be wrong by this share of its effect, on a duty that it was not taught. */
-#define DPT_HEAD_MISFIT 0.1f
-
 /* One channel, at the severity that was asked for. */
 typedef struct {
     float effect;    /* the residual that the candidate would cause */

@@ -41,7 +41,7 @@ static bool dpt_heads_hold(const dpt_model_t *model)
     for (uint32_t h = 0u; hold && (h < header->bank.head_count); h++) {
         const DPT_ROM dpt_head_t *head = &model->heads[h];
         const uint32_t count = DPT_HEAD_COEFFICIENTS(header->output_count, head->term_count);
-        hold = (head->term_count <= DPT_MAX_TERMS) &&
+        hold = (head->term_count <= DPT_MAX_TERMS) && (head->leeway <= DPT_MOST_HANDICAP) &&
                dpt_span_holds(head->terms_at, head->term_count, header->bank.term_count) &&
                dpt_span_holds(head->coefficients_at, count, total) &&
                ((head->milder_at == DPT_NO_HEAD) || dpt_span_holds(head->milder_at, count, total));

@@ -14,6 +14,7 @@ typedef struct {
     dpt_standings_t standings;
     dpt_diagnosis_t diagnosis;
     uint32_t age;  /* as last told; 0 while the bank is idle */
+    uint32_t wait; /* samples for which the evidence of an alarm that has ended is still kept */
     uint32_t step; /* of the round */
     uint32_t next; /* candidate to weigh */
     int32_t least; /* the lowest cost so far in this round */

@@ -14,6 +14,7 @@ static void dpt_block_empty(const dpt_model_t *model, dpt_block_t *block)
         block->outputs[o].residual = 0.0f;
         block->outputs[o].weight = 0.0f;
         block->outputs[o].spread = 0.0f;
+        block->outputs[o].pinned = 0u;
 #if DPT_MAX_HEADS > 0
         block->outputs[o].roughness = 0.0f;
 #endif
@@ -35,13 +36,19 @@ DPT_API void dpt_block_add(const dpt_model_t *model, dpt_block_t *block, const f
         if (!evidence[o].judged) {
             block->blind |= (uint32_t)1u << o;
         } else {
-            const float residual = evidence[o].residual;
-            sums->residual += residual;
+            const DPT_ROM dpt_network_t *network = &model->networks[o];
+            const float reading = evidence[o].reading;
+            if ((reading >= (network->rail_high - DPT_ON_RAIL)) ||
+                (reading <= (network->rail_low + DPT_ON_RAIL))) {
+                sums->pinned++;
+            }
+            sums->residual += reading - evidence[o].prediction.value;
             sums->weight += evidence[o].weight;
             sums->spread += evidence[o].prediction.spread;
 #if DPT_MAX_HEADS > 0
             /* The second difference: a residual that only follows the duty is not rough. */
             if (DPT_HAS_HEADS(model)) {
+                const float residual = evidence[o].residual;
                 if ((block->count >= 2u) && (((block->blind >> o) & 1u) == 0u)) {
                     sums->roughness += dpt_abs((residual + sums->earlier[1]) -
                                                (sums->earlier[0] + sums->earlier[0]));
@@ -80,8 +87,9 @@ DPT_API bool dpt_block_observe(const dpt_model_t *model, dpt_block_t *block,
 {
     const bool whole = block->count == DPT_BLOCK; /* or else it is the single first sample */
     const float share = whole ? (1.0f / (float)DPT_BLOCK) : 1.0f;
-    float *expected = &seen->sources[DPT_ALL_FEATURES(model)];
+    float *predicted = &seen->sources[DPT_ALL_FEATURES(model)];
     bool judged = false;
+    seen->pinned = 0u;
     for (uint32_t f = 0u; f != DPT_ALL_FEATURES(model); f++) {
         seen->sources[f] = block->features[f] * share;
     }
@@ -91,11 +99,19 @@ DPT_API bool dpt_block_observe(const dpt_model_t *model, dpt_block_t *block,
         dpt_channel_t *channel = &seen->channels[o];
         dpt_prediction_t prediction;
         dpt_kernel_predict(model, o, seen->sources, &prediction);
-        expected[o] = dpt_clamp(prediction.value, network->rail_low, network->rail_high);
-        seen->beyond[o] = prediction.value - expected[o];
-        channel->value = sums->residual * share;
+        predicted[o] = prediction.value;
+        seen->expected[o] = dpt_clamp(prediction.value, network->rail_low, network->rail_high);
+        float reading = prediction.value + (sums->residual * share);
+        if (sums->pinned == block->count) {
+            const bool high = (network->rail_high - reading) < (reading - network->rail_low);
+            reading = high ? network->rail_high : network->rail_low;
+            seen->pinned |= (uint32_t)1u << o;
+        }
+        channel->value = reading - seen->expected[o];
         channel->variance = 0.0f;
-        if (((block->blind >> o) & 1u) == 0u) {
+        /* The mean of readings that are partly on a rail is neither a value nor a bound. */
+        if ((((block->blind >> o) & 1u) == 0u) &&
+            ((sums->pinned == 0u) || (sums->pinned == block->count))) {
             const float noise =
                 (model->noises[o].spread * (whole ? (float)DPT_BLOCK : 2.0f)) / sums->weight;
             const float error = sums->spread * share * (1.0f / DPT_SIGMAS_IN_SPREAD);
@@ -104,10 +120,16 @@ DPT_API bool dpt_block_observe(const dpt_model_t *model, dpt_block_t *block,
             judged = true;
         }
     }
-    expected[DPT_OUTPUTS(model)] = 0.0f;
+    predicted[DPT_OUTPUTS(model)] = 0.0f;
 #if DPT_MAX_HEADS > 0
     if (DPT_HAS_HEADS(model)) {
         dpt_observe_roughness(model, block, seen);
+        seen->far_inputs = 0u;
+        for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
+            if (dpt_abs(seen->sources[i]) > DPT_FAR_INPUT) {
+                seen->far_inputs |= (uint32_t)1u << i;
+            }
+        }
     }
 #endif
     block->count = 0u;

@@ -18,6 +18,7 @@
 
 /* A cause's model is taken to be wrong by this share of the residual that it explains. */
 #define DPT_MISFIT 0.01f
+#define DPT_ON_RAIL 0.0001f /* allows for the rounding of a scaled reading */
 
 /* One output at one sample, in scaled units. */
 typedef struct {
@@ -29,9 +30,10 @@ typedef struct {
 } dpt_evidence_t;
 
 typedef struct {
-    float residual;
+    float residual; /* from the prediction, which rails do not bound */
     float weight;
     float spread;
+    uint8_t pinned; /* readings on a rail */
 #if DPT_MAX_HEADS > 0
     float roughness;
     float earlier[2]; /* the last two residuals */
@@ -51,9 +53,13 @@ typedef struct {
 } dpt_channel_t;
 
 typedef struct {
-    float sources[DPT_MAX_SOURCES]; /* the features, the expected outputs, and a zero */
-    float beyond[DPT_MAX_OUTPUTS];  /* how far each prediction is past its rail */
+    float sources[DPT_MAX_SOURCES];  /* the features, the predictions, and a zero */
+    float expected[DPT_MAX_OUTPUTS]; /* the predictions, within the rails */
     dpt_channel_t channels[DPT_MAX_CHANNELS];
+#if DPT_MAX_HEADS > 0
+    uint32_t far_inputs; /* bit i: input i is beyond DPT_FAR_INPUT */
+#endif
+    uint32_t pinned; /* bit o: output o lay on a rail throughout */
 } dpt_observation_t;
 
 DPT_API void dpt_block_add(const dpt_model_t *model, dpt_block_t *block, const float *features,

@@ -4,7 +4,6 @@
 
 /* Where the model is unsure, its error may be this many times what P and the doubt suggest. */
 #define DPT_FAR 2.0f
-#define DPT_ON_RAIL 1e-5f /* rounding in the scaling */
 
 DPT_API void dpt_output_reset(const DPT_ROM dpt_limits_t *limits, dpt_output_state_t *state)
 {

@@ -12,16 +12,18 @@
 #define DPT_SURPRISE 9.0f
 #define DPT_LEAST_TRUST 0.25f
 
-/* A cause must explain the residual to within this share of it, or `unknown` does better. */
-#define DPT_UNEXPLAINED 0.25f
-#define DPT_UNKNOWN_TOLL (DPT_ONE_BIT / 2) /* for each observation: it fits itself to the data */
+/* Any output may have a trouble of its own, the likelier the more there are. So none costs a
+ * candidate more than its share of this beyond what it costs `unknown`. */
+#define DPT_OWN_TROUBLE ((uint32_t)6u * DPT_BIT)
+
+#define DPT_UNKNOWN_GIFT (DPT_ONE_BIT / 2) /* how much better than `unknown` a cause must do */
 #define DPT_CLEAR_SIGN 25.0f               /* variances */
 #define DPT_FAINT 0.3f
 
 /* -log2 of Student's t with four degrees of freedom: one wild sample cannot decide. */
 static int32_t dpt_surprise(float square, float variance)
 {
-    return ((5 * dpt_log2(variance + (0.25f * square))) / 2) - (2 * dpt_log2(variance));
+    return ((5 * dpt_log2(variance + ((1.0f / DPT_FREEDOM) * square))) / 2) - (2 * dpt_log2(variance));
 }
 
 static int32_t dpt_add_cost(const dpt_model_t *model, const dpt_round_t *round, int32_t cost,
@@ -30,13 +32,16 @@ static int32_t dpt_add_cost(const dpt_model_t *model, const dpt_round_t *round, 
     float sum = model->header->bank.temper * (float)latest;
     if (round->count > 0u) {
         const int32_t behind = cost - round->least;
-        sum += model->header->bank.keep * (float)((behind < DPT_FURTHEST) ? behind : DPT_FURTHEST);
+        if (behind > 0) {
+            sum +=
+                model->header->bank.keep * (float)((behind < DPT_FURTHEST) ? behind : DPT_FURTHEST);
+        }
     }
     return (int32_t)sum;
 }
 
 /* One step of recursive least squares for the severity. The cost is what the new severity leaves
- * unexplained, and how far it had to move. */
+ * unexplained, how far it had to move, and how freely it could. */
 DPT_API void dpt_weigh_candidate(const dpt_model_t *model, const dpt_round_t *round,
                                  const DPT_ROM dpt_candidate_t *candidate,
                                  dpt_standing_t *standing)
@@ -77,12 +82,24 @@ DPT_API void dpt_weigh_candidate(const dpt_model_t *model, const dpt_round_t *ro
         if (dpt_bits(channels[c].variance) != 0u) {
             const float left =
                 (channels[c].value - forecasts[c].effect) - (move * forecasts[c].signature);
-            cost += dpt_surprise(left * left, forecasts[c].variance);
+            const int32_t own = dpt_surprise(left * left, forecasts[c].variance);
+            cost += (own < round->worst[c]) ? own : round->worst[c];
         }
     }
     if (round->count > 0u) {
-        cost += dpt_surprise(move * move * precision, 1.0f);
+        cost += dpt_surprise(move * move * precision, 1.0f) +
+                ((dpt_log2(standing->precision) - dpt_log2(precision)) / 2);
     }
+#if DPT_MAX_HEADS > 0
+    if (candidate->kind == DPT_KIND_HEAD) {
+        const DPT_ROM dpt_head_t *head = &model->heads[candidate->index];
+        if (head->far_inputs != 0u) {
+            const bool moved = (head->far_inputs & round->seen.far_inputs) != 0u;
+            cost = moved ? (cost - DPT_GLITCH) : round->most;
+        }
+        standing->cost -= (int32_t)head->leeway;
+    }
+#endif
     cost = (cost < round->most) ? cost : round->most;
     standing->cost = dpt_add_cost(model, round, standing->cost, cost);
 }
@@ -90,7 +107,8 @@ DPT_API void dpt_weigh_candidate(const dpt_model_t *model, const dpt_round_t *ro
 DPT_API bool dpt_weigh_unknown(const dpt_model_t *model, dpt_round_t *round, dpt_unknown_t *unknown)
 {
     const float rate = 1.0f / (1.0f + (float)round->count);
-    int32_t cost = DPT_UNKNOWN_TOLL;
+    const uint32_t trouble = DPT_OWN_TROUBLE / DPT_OUTPUTS(model);
+    int32_t cost = -DPT_UNKNOWN_GIFT;
     bool strong = false;
     unknown->high = 0u;
     unknown->low = 0u;
@@ -106,10 +124,12 @@ DPT_API bool dpt_weigh_unknown(const dpt_model_t *model, dpt_round_t *round, dpt
             const float square = gap * (channel->value - mean);
             const float variance = dpt_follow(unknown->variances[c], square, rate);
             const float energy = mean * mean;
-            const float least = channel->variance + (DPT_UNEXPLAINED * DPT_UNEXPLAINED * energy);
+            const int32_t own = dpt_surprise(channel->value * channel->value,
+                                             dpt_max(energy + variance, channel->variance));
             unknown->means[c] = mean;
             unknown->variances[c] = variance;
-            cost += dpt_surprise(square, dpt_max(variance, least));
+            cost += own;
+            round->worst[c] = own + (int32_t)trouble;
             strong = strong || ((channel->value * channel->value) >
                                 (channel->variance + (DPT_FAINT * energy)));
             if (DPT_HAS_HEADS(model) && (c < DPT_OUTPUTS(model)) &&

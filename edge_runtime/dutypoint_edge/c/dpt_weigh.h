@@ -10,7 +10,7 @@ typedef struct {
     int32_t cost;    /* -log2 of the likelihood over the window, in DPT_ONE_BIT */
 } dpt_standing_t;
 
-/* The unknown cause expects each channel to go on as it has lately. */
+/* The unknown cause foresees only how large each channel is, from its recent past. */
 typedef struct {
     float means[DPT_MAX_CHANNELS];
     float variances[DPT_MAX_CHANNELS];
@@ -26,6 +26,7 @@ typedef struct {
     float keep;    /* of the severity's precision */
     int32_t least; /* the lowest cost after the last round */
     int32_t most;  /* that this observation may cost a candidate */
+    int32_t worst[DPT_MAX_CHANNELS]; /* and that each of its channels may */
     uint8_t count; /* of earlier rounds since the onset, up to DPT_MANY_ROUNDS */
 } dpt_round_t;
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dutypoint_edge.bank import FaultModel
-from dutypoint_edge.model import Model
+from dutypoint_edge.model import UNBOUNDED, Model
 
 from ..learning.arrays import Floats
 from .heads import fault_signs, fit_head, single
@@ -135,7 +135,8 @@ def _fault_model(model: Model, pump: _Pump, rule: _Rule) -> FaultModel:
             spreads[output] = model.networks[output].gamma
 
     exact = np.full_like(effects, (0.01 * np.abs(effects).max()) ** 2 + 1e-20)
-    made = replace(seen, residuals=effects, variances=exact)
+    far, none = np.full_like(effects, UNBOUNDED), np.zeros_like(effects)
+    made = replace(seen, residuals=effects, variances=exact, lows=-far, highs=far, beyond=none)
     terms = ranked_terms(offered_ramps(model, seen.sources), [made])
     fit = fit_head(terms, made)
     level, spread = _CAVITATING if rule.rough else (0.0, 0.0)

@@ -36,7 +36,7 @@ class Duty:
 
     @property
     def expected(self) -> Floats:
-        """The scaled outputs, one column each."""
+        """The scaled outputs, one column each, as if their sensors had no rails."""
         return self.seen.sources[:, -1 - len(self.model.outputs) : -1]
 
     def reading(self, signal: int) -> Floats:
@@ -57,6 +57,5 @@ class Duty:
                 sources[:, feature] += (gain * own.centre + offset) / own.scale
         for column, network in enumerate(model.networks, start=features):
             net = Net(np.array(network.weights), len(network.features) + 1)
-            predicted = net.predict(with_ones(sources[:, list(network.features)].T))
-            sources[:, column] = np.clip(predicted, network.rail_low, network.rail_high)
+            sources[:, column] = net.predict(with_ones(sources[:, list(network.features)].T))
         return Duty(model, replace(self.seen, sources=sources))

@@ -7,7 +7,7 @@ import numpy as np
 
 from dutypoint_edge.bank import MOST_HEADS_A_FAULT
 
-from .heads import Fitted, fit_head, misfit, ridge_of, usual_variances
+from .heads import Fitted, fit_head, ridge_of, scatter, usual_variances
 from .terms import Term, term_values
 from .tracing import Observations
 
@@ -15,27 +15,29 @@ LEAST_OBSERVATIONS = 5
 _MOST_PIECES = 8
 # Gains in log-likelihood. Observations are not independent, so the bars are high.
 _CHANGE, _CHANGE_EACH = 40.0, 0.25
-_SAME_EACH = 0.1
+_SAME, _SAME_EACH = 5.0, 0.02
 _VISIBLE, _VISIBLE_EACH = 15.0, 0.25
 _ROUGH = 0.5  # doublings
 
 
 def steady_pieces(terms: Sequence[Term], log: Observations) -> list[Observations]:
     """Cut the log wherever one head no longer serves for both sides."""
-    pieces = [(log, *_best_cut(terms, log))]
+    # A head that follows the duty needs enough of it, or a bad spell would pass for a new strength.
+    least = max(LEAST_OBSERVATIONS, 2 * len(terms), len(log) * (len(terms) - 1) // 40)
+    pieces = [(log, *_best_cut(terms, log, least))]
     while len(pieces) < _MOST_PIECES:
         index = max(range(len(pieces)), key=lambda each: pieces[each][2])
         piece, cut, merit = pieces[index]
         if merit <= 0:
             break
         halves = piece.take(slice(cut)), piece.take(slice(cut, None))
-        pieces[index : index + 1] = [(half, *_best_cut(terms, half)) for half in halves]
+        pieces[index : index + 1] = [(half, *_best_cut(terms, half, least)) for half in halves]
     return [piece for piece, _, _ in pieces]
 
 
 def shows_fault(terms: Sequence[Term], piece: Observations) -> bool:
     """Whether the piece differs from health: in its residuals' size, or in their roughness."""
-    gain = misfit(piece.residuals, piece) - fit_head(terms, piece).misfit
+    gain = scatter(piece.residuals, piece)[1] - fit_head(terms, piece).cost
     squares = (piece.residuals**2 * piece.judged / np.maximum(piece.variances, 1e-30)).mean(axis=0)
     patterned = gain > _VISIBLE + _VISIBLE_EACH * len(piece) and squares.max() > 2
     return bool(patterned or squares.max() > 9 or np.median(piece.roughness) > _ROUGH)
@@ -48,7 +50,7 @@ def merged(terms: Sequence[Term], pieces: Sequence[Observations]) -> list[Observ
     while unions:
         index = min(range(len(unions)), key=lambda each: unions[each][1])
         union, loss = unions[index]
-        if loss > _SAME_EACH * len(union.seen) and len(fits) <= MOST_HEADS_A_FAULT:
+        if loss > _SAME + _SAME_EACH * len(union.seen) and len(fits) <= MOST_HEADS_A_FAULT:
             break
         fits[index : index + 2] = [union]
         first = max(index - 1, 0)
@@ -60,18 +62,17 @@ def merged(terms: Sequence[Term], pieces: Sequence[Observations]) -> list[Observ
 
 def _union(terms: Sequence[Term], one: Fitted, other: Fitted) -> tuple[Fitted, float]:
     both = fit_head(terms, Observations.join([one.seen, other.seen]))
-    return both, both.misfit - one.misfit - other.misfit
+    return both, both.cost - one.cost - other.cost
 
 
-def _best_cut(terms: Sequence[Term], piece: Observations) -> tuple[int, float]:
+def _best_cut(terms: Sequence[Term], piece: Observations, least: int) -> tuple[int, float]:
     """Where two heads would beat one by most, and by how much more than chance would."""
     count = len(piece)
-    least = max(LEAST_OBSERVATIONS, 2 * len(terms))
     if count < 2 * least:
         return 0, 0.0
     basis = term_values(terms, piece.sources)
     whole = fit_head(terms, piece)
-    targets = np.where(piece.judged, piece.residuals, whole.effects)
+    targets = np.where(piece.judged & ~piece.pinned, piece.targets, basis @ whole.coefficients)
     grams = np.cumsum(basis[:, :, None] * basis[:, None, :], axis=0)
     moments = np.cumsum(basis[:, :, None] * targets[:, None, :], axis=0)
     squares = np.cumsum(targets**2, axis=0)
@@ -87,5 +88,7 @@ def _best_cut(terms: Sequence[Term], piece: Observations) -> tuple[int, float]:
         left = square - (moment * np.linalg.solve(gram + ridge, moment)).sum(axis=1)
         variances = np.maximum(left, 0) / np.maximum(lengths - len(terms), 1)[:, None]
         costs += 0.5 * lengths * np.log(variances + floor).sum(axis=1)
-    best = int(np.argmin(costs[:-1]))
-    return int(ends[best]), float(costs[-1] - costs[best] - _CHANGE - _CHANGE_EACH * count)
+    cut = int(ends[np.argmin(costs[:-1])])
+    # Least squares finds the place quickly; the robust, held-out cost says whether it is real.
+    halves = (fit_head(terms, piece.take(half)) for half in (slice(cut), slice(cut, None)))
+    return cut, whole.cost - sum(half.cost for half in halves) - _CHANGE - _CHANGE_EACH * count

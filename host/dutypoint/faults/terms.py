@@ -1,6 +1,7 @@
 """Choosing the few terms in which a fault's effect on the outputs is written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -19,21 +20,22 @@ FOLDS = 5
 
 _KNOTS = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
 _MOST_RAMPS = 150
-_MOST_DRIFT = 0.5
-_LEAST_TRAVEL = 0.03  # scaled; a source that moves less has not shown how the fault depends on it
+_LEAST_SWINGS, _LEAST_SWING = 4, 0.25  # how many, and how wide in scaled units
+_LEAST_RANGE = 0.03  # scaled
 
 
-def ramp_values(ramp: Ramp, sources: Floats) -> Floats:
+def _ramp_values(ramp: Ramp, sources: Floats) -> Floats:
     return np.clip(sources[:, ramp.source] - sources[:, ramp.less] - ramp.start, 0, ramp.length)
 
 
 def term_values(terms: Sequence[Term], sources: Floats) -> Floats:
     """One column for each term."""
-    return np.column_stack([ramp_values(a, sources) * ramp_values(b, sources) for a, b in terms])
+    values = {ramp: _ramp_values(ramp, sources) for ramp in set(chain.from_iterable(terms))}
+    return np.column_stack([values[first] * values[second] for first, second in terms])
 
 
 def offered_ramps(model: Model, sources: Floats) -> list[Ramp]:
-    """Hinges in each input and expected output, and steps in each input's moves.
+    """Hinges in each input and prediction, and steps in each input's moves.
 
     All are flat outside what `sources` shows, so that a head never extrapolates.
     """
@@ -51,7 +53,7 @@ def offered_ramps(model: Model, sources: Floats) -> list[Ramp]:
         else:
             small = np.quantile(np.abs(series), 0.25)
             spans = [(low, high), (0, high), (-small, small)]
-        if high - low > _LEAST_TRAVEL:
+        if high - low > _LEAST_RANGE:
             ramps += [
                 Ramp(source, less, float(np.float32(start)), float(np.float32(end - start)))
                 for start, end in spans
@@ -60,20 +62,27 @@ def offered_ramps(model: Model, sources: Floats) -> list[Ramp]:
     return list(dict.fromkeys(ramps))
 
 
-def revisited(ramps: Sequence[Ramp], logs: Sequence[Observations]) -> list[Ramp]:
-    """The ramps of those sources that come and go within a log.
+def toured_ramps(model: Model, logs: Sequence[Observations]) -> list[Ramp]:
+    """The ramps of those sources that come and go in the logs; none unless an input does.
 
-    A source that only drifts cannot be told from a fault that grows, or from the operating point
-    at which the fault happened to be recorded.
+    What only drifts cannot be told from a fault that grows, or from the operating point at which
+    the fault happened to be recorded.
     """
-    drifting: dict[tuple[int, int], bool] = {}
-    for source, less in {(ramp.source, ramp.less) for ramp in ramps}:
-        series = [log.sources[:, source] - log.sources[:, less] for log in logs]
-        folds = [fold for each in series for fold in np.array_split(each, FOLDS) if len(fold)]
-        within = sum(fold.var() * len(fold) for fold in folds)
-        whole = np.concatenate(series)
-        drifting[source, less] = within < (1 - _MOST_DRIFT) * whole.var() * len(whole)
-    return [ramp for ramp in ramps if not drifting[ramp.source, ramp.less]]
+    ramps = offered_ramps(model, Observations.join(logs).sources)
+    sources = {ramp.source for ramp in ramps}
+    swings = {each: [_swings(log.sources[:, each]) for log in logs] for each in sources}
+    toured = {each for each in sources if np.median(swings[each]) >= _LEAST_SWINGS}
+    if toured.isdisjoint(range(len(model.inputs))):
+        return []
+    return [ramp for ramp in ramps if ramp.source in toured]
+
+
+def _swings(series: Floats) -> int:
+    """How often the series goes from the low third of its range to the high one, or back."""
+    low, high = np.quantile(series, [0.05, 0.95])
+    reach = max((high - low) / 6, _LEAST_SWING / 2)
+    away = series - (low + high) / 2
+    return int(np.count_nonzero(np.diff(np.sign(away[np.abs(away) > reach]))))
 
 
 def ranked_terms(ramps: Sequence[Ramp], groups: Sequence[Observations]) -> list[Term]:
@@ -81,20 +90,16 @@ def ranked_terms(ramps: Sequence[Ramp], groups: Sequence[Observations]) -> list[
 
     Each group has coefficients of its own. A chosen ramp is offered again times every other.
     """
-    sources = np.concatenate([group.sources for group in groups])
-    edges = np.cumsum([len(group) for group in groups])[:-1]
-    searches = [_Search(group) for group in groups]
+    searches = [search for group in groups for search in _searches(group)]
     offer: list[Term] = []
 
     def add(terms: list[Term]) -> None:
         offer.extend(terms)
-        for search, part in zip(
-            searches, np.split(term_values(terms, sources), edges), strict=True
-        ):
-            search.offer(part)
+        for search in searches:
+            search.offer(terms)
 
     chosen = [CONSTANT]
-    if not ramps:
+    if not ramps or not searches:
         return chosen
     add([(ramp, ONE) for ramp in ramps])
     if len(ramps) > _MOST_RAMPS:
@@ -103,7 +108,7 @@ def ranked_terms(ramps: Sequence[Ramp], groups: Sequence[Observations]) -> list[
     while len(chosen) < MOST_TERMS:
         gains = np.sum([search.gains() for search in searches], axis=0)
         best = int(np.argmax(gains))
-        if gains[best] < 0.005 * len(sources):
+        if gains[best] < 0.005 * sum(map(len, groups)):
             break
         chosen.append(offer[best])
         for search in searches:
@@ -113,19 +118,29 @@ def ranked_terms(ramps: Sequence[Ramp], groups: Sequence[Observations]) -> list[
     return chosen
 
 
+def _searches(group: Observations) -> Iterator["_Search"]:
+    """One search for all the outputs that were read at the same rows."""
+    patterns, which = np.unique((group.judged & ~group.pinned).T, axis=0, return_inverse=True)
+    for index, rows in enumerate(patterns):
+        if rows.sum() > 2 * MOST_TERMS:
+            cells = np.ix_(rows, which.ravel() == index)
+            yield _Search(group.sources[rows], group.targets[cells], group.variances[cells])
+
+
 class _Search:
-    """One group's residuals and the offered terms, both less what the chosen terms explain."""
+    """Some residuals and the offered terms, both less what the chosen terms explain."""
 
-    def __init__(self, group: Observations) -> None:
-        judged = group.judged
-        counts = np.maximum(judged.sum(axis=0), 1)
-        means = (group.residuals * judged).sum(axis=0) / counts
-        self.left = (group.residuals - means) * judged
-        self.floor = group.variances.sum(axis=0) / 2 + 1e-30
-        self.basis = np.full((len(group), 1), len(group) ** -0.5)
-        self.columns = np.empty((len(group), 0))
+    def __init__(self, sources: Floats, targets: Floats, variances: Floats) -> None:
+        self.sources = sources
+        # A few wild readings must not choose the terms.
+        targets = np.clip(targets, *np.quantile(targets, [0.02, 0.98], axis=0))
+        self.left = targets - targets.mean(axis=0)
+        self.floor = variances.sum(axis=0) / 2
+        self.basis = np.full((len(sources), 1), len(sources) ** -0.5)
+        self.columns = np.empty((len(sources), 0))
 
-    def offer(self, columns: Floats) -> None:
+    def offer(self, terms: Sequence[Term]) -> None:
+        columns = term_values(terms, self.sources)
         self.columns = np.hstack([self.columns, columns - self.basis @ (self.basis.T @ columns)])
 
     def gains(self) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,9 @@ class Observations:
 
     Attributes:
         samples: The index of a sample just after each.
-        sources: The features, the expected outputs, and a zero.
+        sources: The features, the predictions, and a zero.
+        lows, highs: The residuals of readings on their rails.
+        beyond: How far each prediction is past its rail.
         variances: Of each residual, and 0 where the output could not be judged.
     """
 
@@ -36,13 +39,34 @@ class Observations:
     residuals: Floats
     variances: Floats
     roughness: Floats
+    lows: Floats
+    highs: Floats
+    beyond: Floats
 
     def __len__(self) -> int:
         return len(self.samples)
 
-    @property
+    @cached_property
     def judged(self) -> Mask:
         return self.variances > 0
+
+    @cached_property
+    def pinned(self) -> Mask:
+        room = np.minimum(self.highs - self.residuals, self.residuals - self.lows)
+        return np.asarray(room < lib.DPT_ON_RAIL)
+
+    @property
+    def targets(self) -> Floats:
+        """The readings less the predictions, which rails do not bound."""
+        return self.residuals - self.beyond
+
+    def within_rails(self, changes: Floats) -> Floats:
+        """The residuals that these changes in the predictions would give."""
+        return np.clip(changes + self.beyond, self.lows, self.highs)
+
+    def counted(self, errors: Floats) -> Mask:
+        """Judged, and not a reading that lies on its rail as foreseen."""
+        return self.judged & ~(self.pinned & (np.abs(errors) < lib.DPT_ON_RAIL))
 
     def take(self, rows: Rows | Mask | slice) -> "Observations":
         return Observations(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -81,13 +105,19 @@ class CauseTrace:
 def observe(model: Model, recording: Recording) -> Observations:
     """Every observation that the bank could make of the recording, alarm or none."""
     tables = _trace(model, recording.values, recording.missed, always=True, ranked=False)
-    channels = tables["channels"].astype(np.float64)
+    sources, channels = (tables[name].astype(np.float64) for name in ("sources", "channels"))
+    low, high = np.array([(each.rail_low, each.rail_high) for each in model.networks]).T
+    predicted = sources[:, -1 - len(model.outputs) : -1]
+    expected = np.clip(predicted, low, high)
     return Observations(
         samples=tables["samples"].astype(np.intp),
-        sources=tables["sources"].astype(np.float64),
+        sources=sources,
         residuals=channels[:, :-1, 0],
         variances=channels[:, :-1, 1],
         roughness=channels[:, -1, 0],
+        lows=low - expected,
+        highs=high - expected,
+        beyond=predicted - expected,
     )
 
 
