@@ -71,6 +71,7 @@ class Tool:
 
 def _pyocd(settings: FlashSettings, hookup: Hookup) -> list[str]:
     words = ["pyocd", "load", "--no-wait", f"--target={_required(settings.target, 'target')}"]
+    words += ["-j", "."]  # or it would look for the file in $PYOCD_PROJECT_DIR
     # Left alone, pyocd unlocks a protected chip by erasing all of it.
     words += ["-O", f"auto_unlock={str(hookup.mass_erase).lower()}"]
     words += [f"--erase={'chip' if hookup.mass_erase else 'sector'}"]

@@ -197,7 +197,7 @@ def test_a_fitted_monitor_of_32_parameters_or_more_names_a_fault_on_an_uno():
     assert len(fitted.networks[0].weights) >= 32
     fault = dutypoint.Fault("level_gain", -0.3, at=1800)
     run = dutypoint.hil(fitted, dutypoint.simulate("two-tank", 2400, fault=fault), board="uno")
-    assert run.differing == 0
+    assert run.agrees
     assert "level_" in run.verdicts["fault"].iloc[-1]
 
 

@@ -64,8 +64,8 @@ def test_pyocd_erases_only_what_it_writes_and_gets_blank_records(cli, image, pyo
     ran = pyocd()
     assert "not confirmed" in cli("flash", image, "--board", "MicroBit", "--probe", "-9900").output
     assert ran()["words"] == [
-        *("load", "--no-wait", "--target=nrf51", "-O", "auto_unlock=false", "--erase=sector"),
-        *("--uid=-9900", "firmware.hex"),
+        *("load", "--no-wait", "--target=nrf51", "-j", ".", "-O", "auto_unlock=false"),
+        *("--erase=sector", "--uid=-9900", "firmware.hex"),
     ]
     written = bincopy.BinFile()
     written.add_ihex(ran()["hex"])
