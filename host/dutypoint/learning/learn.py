@@ -96,7 +96,7 @@ def learn(
 def _offer(seen: Survey, earlier: Model | None) -> Offer:
     usable = np.flatnonzero(seen.usable)
     ages = seen.timeline.ages[seen.timeline.slots[usable]]
-    features = candidate_features(seen.input_count, 2 * int(np.median(ages)) + 10)
+    features = candidate_features(seen.input_count, seen.usual_stretch)
     if earlier and seen.recording.settled[-1]:  # the new readings say nothing of lags
         features = [feature for feature in features if not feature.rates]
     features = list(dict.fromkeys(features + (model_features(earlier) if earlier else [])))

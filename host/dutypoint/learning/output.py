@@ -82,7 +82,7 @@ def learn_output(
     y = survey.scaled[survey.input_count + output, offer.rows]
     read = np.flatnonzero(~np.isnan(y))
     offered = Examples(offer.points, y, survey.fold[offer.rows], survey.rails(output)).take(read)
-    bank = Bank(offer.features, offered, span=int(survey.usable.sum()))
+    bank = Bank(offer.features, offered, span=survey.usual_stretch)
     most_parameters = min(most_parameters, len(offered) // _ROWS_PER_PARAMETER)
     linear = grow(constant(bank), bank, most_parameters, rng, most_units=0)
     straight = bank.picked(linear.picks)

@@ -41,6 +41,11 @@ class Survey:
     fold: Rows
     timeline: Timeline
 
+    @property
+    def usual_stretch(self) -> int:
+        """The length of the unbroken stretch of time in which a usable sample typically lies."""
+        return 2 * int(np.median(self.timeline.ages[self.timeline.slots[self.usable]])) + 10
+
     def rails(self, output: int) -> tuple[float, float]:
         series = self.scaled[self.input_count + output]
         return rails(series[self.running & ~np.isnan(series)])
