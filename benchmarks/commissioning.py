@@ -124,13 +124,13 @@ def _plan_times(counts: tuple[int, ...]) -> Iterator[tuple[object, ...]]:
 @click.option("--short", is_flag=True, help="The screw pump alone, with one seed.")
 def main(data_folder: Path | None, short: bool) -> None:
     """Fit on a narrow log, test the plant, and then judge running over its whole envelope."""
-    seeds = {"screw-pump": 1} if short else {"screw-pump": 12, "two-tank": 3}
+    seeds = {"screw-pump": 1} if short else {"screw-pump": 12, "two-tank": 2}
     headings = ("Plant", "Test", "Healthy", "Fault, worst seed", "Error / noise", "CPU s")
     print_table(headings, (row for each in seeds.items() for row in _gains(*each)))
     if not short:
         columns = ("Model", "Further log", "`refine`", "Smallest lasting fault")
         print_table(columns, _logs(data_folder))
-        print_table(("Plant", "Points", "`plan`, CPU s"), _plan_times((50, 500)))
+        print_table(("Plant", "Points", "`plan`, CPU s"), _plan_times((50, 200)))
 
 
 if __name__ == "__main__":

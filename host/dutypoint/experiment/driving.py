@@ -92,7 +92,7 @@ def driver_of(
     quickest crossing of its own range."""
     model, count = site.model, len(site.model.inputs)
     steps = np.quantile(np.abs(np.diff(site.seen.timeline.inputs)), 0.9995, axis=1)
-    fastest = float(np.clip(2 / max(steps.min(), 1e-9), 1, _SLOWEST_FASTEST_MOVE))
+    fastest = float(np.clip(2 // max(steps.min(), 1e-9), 1, _SLOWEST_FASTEST_MOVE))
     if quickest is not None:
         fastest = max(quickest / plant.period, 1)
     settling = site.settling_samples()

@@ -11,11 +11,11 @@ from ..learning.dynamics import model_features
 from ..learning.network import with_ones
 from .bands import estimate_in, spread
 
-_PACE_DOUBT = 0.3  # how far the machine's pace may differ away from where it was seen to move
+_PACE_DOUBT = 1.0  # far from its log a machine may be twice as slow
 
 
 def unsure_in_transit(model: Model, at_home: Floats) -> Model:
-    """Widen each band by a share of what the lags have yet to deliver, which is nothing at rest.
+    """Widen each band by what the lags have yet to deliver, which is nothing at rest.
 
     `at_home` are the model's features over its continuous logs. A transient beyond those becomes
     unfamiliar.
