@@ -24,7 +24,7 @@ from .kernel_cost import peers
 from .kernel_cost.builds import kernel_program, run
 from .kernel_cost.cycles import estimated_cycles
 from .markdown import print_table
-from .shapes import random_model
+from .shapes import precise_model, random_model
 
 Shape = tuple[int, int]
 Case = tuple[str, Shape]
@@ -116,9 +116,18 @@ def _ratios(case: Case) -> list[object]:
     return [_ours(case), *(other.times(_ours(case)) for other in others)]
 
 
+def _ill_conditioned(case: Case) -> str:
+    """Instructions alone; the tests hold this band's accuracy."""
+    core, (inputs, units) = case
+    ready = ready_model(precise_model(inputs, units), fpu=CORES[core].has_fpu)
+    program = kernel_program(core, ready.model, ready.kernel)
+    return f"{run(core, program, 'evaluate', np.full((1, inputs), 0.5))[1][0].instructions:,}"
+
+
 def _other_builds(case: Case) -> list[object]:
     library = "" if CORES[case[0]].has_fpu else _ours(case, own_floats=False)
-    return [_ours(case, exact=False), library, _ours(case, kernel=Kernel.FLOAT)]
+    floats = _ours(case, kernel=Kernel.FLOAT)
+    return [_ours(case, exact=False), library, floats, _ill_conditioned(case)]
 
 
 def _predictions(case: Case) -> list[object]:
@@ -143,7 +152,7 @@ def main(short: bool) -> None:
     _print_cases("Prediction and band", headings, cases, _ratios)
     names = [*_AS_SHIPPED, *_STRENGTHENED]
     _print_cases("The peers", names, cases, lambda case: [_peer(case, name) for name in names])
-    headings = ["With capacities", "With the toolchain's floats", "Kernel `float`"]
+    headings = ["With capacities", "With the toolchain's floats", "Kernel `float`", "Quiet plant"]
     _print_cases("Other builds of ours", headings, cases, _other_builds)
     _print_cases("Prediction alone", ["Ours", "emlearn", "Times"], cases, _predictions)
     headings = ["Instructions", "Of the best peer's band", "Flash", "RAM", "Stack"]

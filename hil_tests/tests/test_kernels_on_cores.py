@@ -22,7 +22,7 @@ def test_a_core_computes_the_hosts_very_bits(core, kernel, exact):
     assert found.T.tolist() == np.array(hosts).tolist()
 
 
-@pytest.mark.parametrize(("default", "most"), [*zip(DEFAULTS, [1450, 7400, 4820], strict=True)])
+@pytest.mark.parametrize(("default", "most"), [*zip(DEFAULTS, [1400, 6600, 4500], strict=True)])
 def test_the_papers_network_stays_within_its_instructions(default, most):
     core, kernel = default
     program = kernel_program(core, random_model(), kernel)

@@ -69,7 +69,7 @@ static float dpt_fixed_root(uint64_t square, uint32_t doublings)
 static uint32_t dpt_fixed_row(const DPT_ROM uint32_t *row, const int32_t *x, dpt_index_t count)
 {
     uint32_t sum = row[count];
-    DPT_ROLLED
+    DPT_UNROLLED
     for (dpt_index_t f = 0u; f != count; f++) {
         sum += (uint32_t)dpt_product((int32_t)row[f], x[f]);
     }

@@ -12,6 +12,14 @@
 #endif
 #if !defined(DPT_NO_ASSEMBLY) && defined(__ARM_ARCH_6M__)
 #define DPT_PANEL_ARM_M0
+/* cppcheck-suppress [misra-c2012-20.7, misra-c2012-20.10] ; pieces of a string */
+#define DPT_M0_COLUMN(rows, sum)          \
+    "sxth %[spare], " rows "\n\t"         \
+    "asrs " rows ", " rows ", #16\n\t"    \
+    "muls %[spare], r0, %[spare]\n\t"     \
+    "muls " rows ", r1, " rows "\n\t"     \
+    "add " sum ", %[spare]\n\t"           \
+    "add " sum ", " rows "\n\t"
 #endif
 #endif
 
@@ -81,41 +89,37 @@ static inline const DPT_ROM uint32_t *dpt_band_panel(const DPT_ROM uint32_t *pan
     *sums = (dpt_sums_t){a, b, c, d};
 #elif defined(DPT_PANEL_ARM_M0)
     /* Compilers keep the sums on the stack, not in the high registers. */
-/* cppcheck-suppress [misra-c2012-20.7, misra-c2012-20.10] ; pieces of a string */
-#define DPT_M0_COLUMN(sum)   \
-    "ldm %[word]!, {r2}\n\t" \
-    "sxth r3, r2\n\t"        \
-    "asrs r2, r2, #16\n\t"   \
-    "muls r3, r0, r3\n\t"    \
-    "muls r2, r1, r2\n\t"    \
-    "add " sum ", r3\n\t"    \
-    "add " sum ", r2\n\t"
-    dpt_sums_t *into = sums;
+    uintptr_t spare = (uintptr_t)sums;
     sums->a = (uint32_t)(uintptr_t)end; /* no low register is left to pass it in */
     __asm__ volatile(".syntax unified\n\t"
-                     "ldr r0, [%[sums]]\n\t"
+                     "push {%[spare]}\n\t"
+                     "ldr r0, [%[spare]]\n\t"
                      "mov lr, r0\n\t"
                      "movs r0, #0\n\t"
-                     "mov r8, r0\n\t"
-                     "mov r10, r0\n\t"
-                     "mov r11, r0\n\t"
-                     "mov r12, r0\n"
+                     ".irp sum, r8, r10, r11, r12\n\t"
+                     "mov \\sum, r0\n\t"
+                     ".endr\n"
                      "1:\n\t"
+                     ".rept 2\n\t"
                      "ldm %[pair]!, {r1}\n\t"
                      "sxth r0, r1\n\t"
                      "asrs r1, r1, #16\n\t"
-                     DPT_M0_COLUMN("r8")
-                     DPT_M0_COLUMN("r10")
-                     DPT_M0_COLUMN("r11")
-                     DPT_M0_COLUMN("r12")
+                     "ldm %[word]!, {r2, r3}\n\t"
+                     DPT_M0_COLUMN("r2", "r8")
+                     DPT_M0_COLUMN("r3", "r10")
+                     "ldm %[word]!, {r2, r3}\n\t"
+                     DPT_M0_COLUMN("r2", "r11")
+                     DPT_M0_COLUMN("r3", "r12")
+                     ".endr\n\t"
                      "cmp %[pair], lr\n\t"
                      "bne 1b\n\t"
                      "mov r0, r8\n\t"
                      "mov r1, r10\n\t"
                      "mov r2, r11\n\t"
                      "mov r3, r12\n\t"
-                     "stm %[sums]!, {r0, r1, r2, r3}"
-                     : [word] "+l"(word), [pair] "+l"(pair), [sums] "+l"(into)
+                     "pop {%[spare]}\n\t"
+                     "stm %[spare]!, {r0, r1, r2, r3}"
+                     : [word] "+l"(word), [pair] "+l"(pair), [spare] "+l"(spare)
                      :
                      : "r0", "r1", "r2", "r3", "r8", "r10", "r11", "r12", "lr", "cc", "memory");
 #else

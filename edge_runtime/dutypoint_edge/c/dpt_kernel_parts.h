@@ -48,18 +48,19 @@ typedef uint_fast8_t dpt_index_t;
 
 #define DPT_ROWS(network) DPT_PARAMETERS((size_t)DPT_FEATURES(network), (size_t)DPT_UNITS(network))
 
-/* With an FPU, an unrolled loop over the features keeps them in registers. */
-#if DPT_SAME_FEATURES && defined(__ARM_FP) && (defined(__clang__) || (__GNUC__ >= 8))
-#define DPT_UNROLLED _Pragma("GCC unroll 16")
-#else
-#define DPT_UNROLLED
-#endif
-
 /* Keeps a compiler from spending flash on a loop that gains little by it. */
 #if defined(__clang__) && !defined(__SSE2__) && !defined(__ARM_NEON)
 #define DPT_ROLLED _Pragma("clang loop unroll(disable)")
 #else
 #define DPT_ROLLED
+#endif
+
+/* An unrolled loop over the features keeps them in registers, of which an FPU has many. */
+#if DPT_SAME_FEATURES && (defined(__ARM_FP) || (DPT_MAX_FEATURES <= 4u)) && !defined(__AVR__) && \
+    (defined(__clang__) || (defined(__GNUC__) && (__GNUC__ >= 8)))
+#define DPT_UNROLLED _Pragma("GCC unroll 16")
+#else
+#define DPT_UNROLLED DPT_ROLLED
 #endif
 
 /* These cores have no long multiplication, and the library's works out all 64 bits. */

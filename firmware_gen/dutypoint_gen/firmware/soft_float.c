@@ -265,12 +265,13 @@ uint32_t NAMED(ui2f, floatunsisf)(uint32_t value)
     if (value == 0u) {
         return 0u;
     }
-#pragma GCC unroll 5
-    for (uint32_t count = 16u; count != 0u; count >>= 1) {
-        if ((value >> (32u - count)) == 0u) {
-            value <<= count;
-            exponent -= count;
-        }
+    while (value < 0x08000000u) {
+        value <<= 5;
+        exponent -= 5u;
+    }
+    while (value < SIGN) {
+        value <<= 1;
+        exponent--;
     }
     return rounded(0u, exponent, shifted_sticky(value, 2u));
 }
