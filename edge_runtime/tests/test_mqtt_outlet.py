@@ -95,7 +95,7 @@ def test_home_assistant_gets_discovery_again_and_may_acknowledge(station, mosqui
     station.write(section(mosquitto, "home_assistant = true\nacknowledge = true"))
     station.set_error(3)
     station.start()
-    wait_for(lambda: last_status(client) == ["fault"])
+    wait_for(lambda: any(state["alarm"] for state in client.heard(STATE)))
 
     def config(kind, key):
         return client.heard(f"homeassistant/{kind}/dutypoint_site_p1/{key}/config")

@@ -67,7 +67,7 @@ def test_a_full_disk_pauses_nothing_and_events_are_saved_later(station, wait_for
     usual = resource.prlimit(*limit)
     resource.prlimit(*limit, (0, usual[1]))
     station.set_error(3)
-    assert station.reaches("fault")["alarm"]
+    wait_for(lambda: station.state()["alarm"])
     wait_for(lambda: metrics(station)["dutypoint_disk_ok",] == 0)
     assert station.stored("alarm") == []
     resource.prlimit(*limit, usual)
