@@ -6,6 +6,8 @@ from .plants import Plant as Plant
 from .plants import open_plant as open_plant
 from .plants import simulate as simulate
 
+from .alarm_events import events as events
+from .report.page import write_report as write_report
 from .checking import check as check
 from .exporting import CLibrary as CLibrary
 from .exporting import export_c as export_c

@@ -11,9 +11,10 @@ from dutypoint_edge.monitor import Monitor
 from dutypoint_gen.board import BoardSource
 from dutypoint_hil.rig import Progress, Rig, open_rig, silent
 
+from .checking import row_verdicts
 from .logs import LogSource, ReadOptions, align, as_log
 from .logs.options import AS_FOUND
-from .verdicts import verdict_records, verdict_table
+from .verdicts import verdict_records
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +55,10 @@ def hil(
     with open_rig(model, board, port, baud=baud, kernel=kernel, progress=progress) as rig:
         raw = rig.replay(samples.values, samples.missed)
     try:
-        table = verdict_table(model, raw, samples.time, samples.missed)
+        table = row_verdicts(model, raw, read, samples)
     except (ValueError, LookupError):  # a board so wrong that its verdicts mean nothing
         rig.require_agreement()
         raise
-    table = table.take(samples.sample_of_row).reset_index(drop=True).assign(time=read.time)
     in_float = Monitor(model).replay(samples.values, samples.missed)
     ours, theirs = (verdict_records(model, each)["status"] for each in (in_float, raw))
     return HilRun(table, rig, int((ours != theirs).sum()))

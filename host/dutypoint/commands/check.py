@@ -8,6 +8,7 @@ from dutypoint_edge.files import check_outputs
 
 from ..logs.options import ReadOptions
 from ._log_options import log_options
+from ._report_option import report_option
 from ._terminal import progress
 
 _FILE = click.Path(path_type=Path)
@@ -17,17 +18,31 @@ _FILE = click.Path(path_type=Path)
 @click.argument("model_path", metavar="M.dpt", type=_FILE)
 @click.argument("log", type=_FILE)
 @click.option("-o", "--out", type=_FILE, help="Write each row's verdict to this CSV file.")
+@report_option
 @log_options
-def command(model_path: Path, log: Path, out: Path | None, options: ReadOptions) -> None:
-    """Judge a log with a model."""
-    check_outputs([out], [model_path, log])
-    with progress(f"Judging {log}"):
+def command(
+    model_path: Path, log: Path, out: Path | None, report: Path | None, options: ReadOptions
+) -> None:
+    """Judge a log with a model. The exit status is 0 also when there is a fault."""
+    check_outputs([out, report], [model_path, log])
+    with progress(f"Judging {log}") as doing:
         from dutypoint_edge.model_file import load_model
 
-        from ..checking import check
+        from ..checking import judge
         from ..logs import write_table
+        from ..report.outcome import outcome_of
+        from ._outcome_text import print_outcome
 
-        verdicts = check(load_model(model_path), log, options=options)
+        checked = judge(load_model(model_path), log, options)
+        outcome = outcome_of([checked])
         if out:
-            write_table(verdicts, out)
-    click.echo(verdicts["status"].value_counts().to_string())
+            doing(f"Writing {out}")
+            write_table(checked.verdicts, out)
+        if report:
+            doing(f"Drawing {report}")
+            from ..report.page import write_page
+
+            write_page(outcome, report)
+    print_outcome(outcome)
+    if written := [str(path) for path in (out, report) if path]:
+        click.echo(f"Wrote {' and '.join(written)}")

@@ -10,6 +10,7 @@ from ..logs.options import ReadOptions
 from ._fault_options import pump_option, window_option
 from ._log_options import log_options
 from ._names import names
+from ._report_option import report_option
 from ._terminal import progress
 
 _FILE = click.Path(path_type=Path)
@@ -33,6 +34,7 @@ _FILE = click.Path(path_type=Path)
 @click.option("--running", metavar="TEST", help='When the machine runs: "speed > 100".')
 @click.option("--exclude", metavar="START..END", multiple=True, help="A period to leave out.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="For the random starts.")
+@report_option
 @pump_option
 @window_option
 @log_options
@@ -45,12 +47,13 @@ def command(
     running: str | None,
     exclude: tuple[str, ...],
     seed: int,
+    report: Path | None,
     pump: list[str],
     window: int | None,
     options: ReadOptions,
 ) -> None:
     """Learn a model from logs of the healthy machine."""
-    check_outputs([out], logs)
+    check_outputs([out, report], logs)
     with progress("Starting") as doing:
         from dutypoint_edge.model_file import save_model
 
@@ -73,5 +76,10 @@ def command(
             progress=doing,
         )
         save_model(model, out)
+        if report:
+            doing(f"Drawing {report}")
+            from ..report.page import write_report
+
+            write_report(model, logs, report, learned=True, exclude=exclude, options=options)
     print_accuracy(summarise(model))
-    click.echo(f"Wrote {out}")
+    click.echo(f"Wrote {out} and {report}" if report else f"Wrote {out}")

@@ -1,0 +1,120 @@
+"""A chart as SVG paths in a square that the page stretches, with its text kept out of the picture.
+
+Labels are HTML, so they stay legible on a phone, and no name of the user's meets a plotting
+library's markup.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.ticker import MaxNLocator
+
+from ..logs.log import Floats, Mask
+
+SIDE = 1000
+_DAY = 86400.0
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`ticks` are labels, each with its place in per cent of the axis."""
+
+    low: float
+    high: float
+    ticks: Sequence[tuple[float, str]] = ()
+    title: str = ""
+
+    def place(self, values: Floats) -> Floats:
+        """From 0 to `SIDE`. What lies far beyond is brought nearer, and still outside."""
+        return np.clip((values - self.low) / (self.high - self.low), -20, 20) * SIDE
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`layers` are pairs of a style's name and a path, from the back to the front."""
+
+    x: Axis
+    y: Axis
+    layers: list[tuple[str, str]] = field(default_factory=list)
+
+    def line(self, style: str, x: Floats, y: Floats) -> None:
+        """NaN breaks the line."""
+        runs = _runs(np.isfinite(y))
+        self._add(style, [f"M{self._points(x[run], y[run])}h0" for run in runs])
+
+    def area(self, style: str, x: Floats, low: Floats, high: Floats) -> None:
+        outlines = [
+            self._points(np.r_[x[run], x[run][::-1]], np.r_[low[run], high[run][::-1]])
+            for run in _runs(~np.isnan(low) & ~np.isnan(high))
+        ]
+        self._add(style, [f"M{outline}z" for outline in outlines])
+
+    def dots(self, style: str, x: Floats, y: Floats, grid: int = 100) -> None:
+        """One dot for each cell of a grid that holds a point. Far points sit on the edge."""
+        known = np.isfinite(x) & np.isfinite(y)
+        across, up = (
+            np.rint(np.clip(axis.place(values[known]) / SIDE, 0, 1) * grid).astype(np.intp)
+            for axis, values in ((self.x, x), (self.y, y))
+        )
+        held = np.zeros((grid + 1, grid + 1), bool)
+        held[across, grid - up] = True
+        self._add(style, [f"M{a} {b}h0" for a, b in (np.argwhere(held) * SIDE // grid).tolist()])
+
+    def stripes(self, style: str, starts: Floats, ends: Floats) -> None:
+        edges = np.rint(self.x.place(np.column_stack([starts, ends]))).astype(int).tolist()
+        self._add(style, [f"M{start} -20V{SIDE + 20}H{end}V-20z" for start, end in edges])
+
+    def _points(self, x: Floats, y: Floats) -> str:
+        pairs = np.column_stack([self.x.place(x), SIDE - self.y.place(y)])
+        return " ".join(map(str, np.rint(pairs).astype(int).ravel().tolist()))
+
+    def _add(self, style: str, paths: list[str]) -> None:
+        if paths:
+            self.layers.append((style, "".join(paths)))
+
+
+def number_axis(
+    low: float, high: float, title: str = "", *, margin: float = 0.08, steps: int = 4
+) -> Axis:
+    if not np.isfinite(high - low):
+        return Axis(0, 1, (), title)
+    pad = margin * (high - low) if high - low > 1e-12 * abs(high) else 0.01 * abs(high) or 1.0
+    low, high = low - pad, high + pad
+    ticks = np.asarray(MaxNLocator(steps, steps=[1, 2, 5, 10]).tick_values(low, high))
+    decimals = max(0, -int(np.floor(np.log10(ticks[1] - ticks[0]) + 1e-6)))
+    plain = decimals < 7 and max(-low, high) < 1e13
+    return _axis(
+        low, high, ticks, [f"{t:z.{decimals}f}" if plain else f"{t:z.4g}" for t in ticks], title
+    )
+
+
+def date_axis(first: pd.Timestamp, seconds: float) -> Axis:
+    """For values in seconds after `first`."""
+    seconds = seconds or 1.0
+    zone = first.tzinfo or dates.UTC
+    start = first if first.tzinfo else first.tz_localize(zone)
+    ends = [(start + pd.Timedelta(seconds=s)).to_pydatetime(warn=False) for s in (0, seconds)]
+    locator = dates.AutoDateLocator(zone, minticks=3, maxticks=8)
+    ticks = np.asarray(locator.tick_values(*ends))
+    formatter = dates.ConciseDateFormatter(locator, zone)
+    formatter.formats[2], formatter.zero_formats[2:4] = "%d %b", ["%d %b", "%d %b"]
+    formatter.formats[5], formatter.zero_formats[5] = "%M:%S.%f", "%M:%S.%f"
+    if seconds > 8:
+        formatter.formats[5] = formatter.zero_formats[5] = "%H:%M:%S"
+    labels = formatter.format_ticks(list(ticks))
+    places = (ticks - dates.date2num(ends[0])) * _DAY
+    return _axis(0, seconds, places, labels, f"from {first:%Y-%m-%d %H:%M %Z}".strip())
+
+
+def _axis(low: float, high: float, ticks: Floats, labels: Sequence[str], title: str) -> Axis:
+    places = np.round(100 * (ticks - low) / (high - low), 2).tolist()
+    inside = [(p, label) for p, label in zip(places, labels, strict=True) if 0 <= p <= 100]
+    return Axis(low, high, inside, title)
+
+
+def _runs(mask: Mask) -> list[slice]:
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return [slice(start, end) for start, end in edges.reshape(-1, 2).tolist()]

@@ -1,0 +1,112 @@
+"""The report: one HTML file with no script, which asks nothing of the network."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jinja2
+
+from dutypoint_edge.errors import InputError
+from dutypoint_edge.files import StrPath, check_outputs, replacing
+from dutypoint_edge.model import Model
+
+from ..checking import Checked, judge
+from ..faults import summarise_causes
+from ..fitting import read_logs
+from ..logs import LogSource, ReadOptions, leave_out
+from ..logs.options import AS_FOUND
+from ..settings import duration_text
+from ..summary import summarise
+from .chart import SIDE, Chart
+from .closeups import close_up
+from .outcome import Outcome, outcome_of
+from .region import reach_of, region_maps
+from .signals import Panel, input_panel, output_panel, status_strip
+from .spelling import count_text, number_text, share_text, span_text, time_text
+from .timeline import timeline
+from .words import learned_verdict_of, verdict_of
+
+MOST_LISTED = 100
+MOST_CLOSE_UPS = 8
+MOST_LOGS_DRAWN = 4
+
+
+@dataclass(frozen=True)
+class Overview:
+    """One log from end to end."""
+
+    name: str
+    extent: str
+    strip: Chart
+    outputs: list[Panel]
+    inputs: list[Panel]
+
+
+def write_report(
+    model: Model,
+    logs: LogSource | Sequence[LogSource],
+    path: StrPath,
+    *,
+    learned: bool = False,
+    exclude: Sequence[str] = (),
+    options: ReadOptions = AS_FOUND,
+) -> None:
+    """Judge one log or several, and write the report that `check --report` does.
+
+    Args:
+        learned: The model was fitted on these logs, so the page judges it and not the machine.
+        exclude: Periods to leave out, each "START..END".
+    """
+    sources = logs if isinstance(logs, list | tuple) else [logs]
+    check_outputs([path], [each for each in sources if isinstance(each, str | os.PathLike)])
+    kept = (leave_out(log, exclude) for log in read_logs(logs, model.names, options))
+    checks = [judge(model, log) for log in kept if len(log)]
+    if not checks:
+        raise InputError("No rows are left to report on. Leave out less of the log.")
+    write_page(outcome_of(checks), path, learned)
+
+
+def write_page(outcome: Outcome, path: StrPath, learned: bool = False) -> None:
+    checks, summary = outcome.checks, summarise(outcome.model)
+    known = [(each["low"], each["high"]) for each in summary["inputs"].values()]
+    page = _template().render(
+        outcome=outcome,
+        learned=learned,
+        verdict=learned_verdict_of(outcome) if learned else verdict_of(outcome),
+        overviews=[_overview(each, known) for each in checks[:MOST_LOGS_DRAWN]],
+        events=outcome.main_events(MOST_LISTED),
+        close_ups={each.number: close_up(each) for each in outcome.main_events(MOST_CLOSE_UPS)},
+        reaches=[reach_of(checks, index, each) for index, each in enumerate(known)],
+        maps=region_maps(checks, known) if known else [],
+        summary=summary,
+        bank=summarise_causes(outcome.model),
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _overview(checked: Checked, known: Sequence[tuple[float, float]]) -> Overview:
+    log, last = checked.log, len(checked.log) - 1
+    line = timeline(log, 0, last)
+    return Overview(
+        log.name,
+        f"{time_text(log, 0)} to {time_text(log, last)} ({span_text(log, 0, last)})",
+        status_strip(checked, line),
+        [output_panel(checked, line, name) for name in checked.model.outputs],
+        [input_panel(checked, line, index, each) for index, each in enumerate(known)],
+    )
+
+
+def _template() -> jinja2.Template:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.globals["SIDE"] = SIDE
+    pages.filters.update(
+        number=number_text, share=share_text, counted=count_text, duration=duration_text
+    )
+    return pages.get_template("page.html")

@@ -1,0 +1,84 @@
+"""The duty that the model knows, and where a log went beyond it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dutypoint_edge.model import Model, Signal
+from dutypoint_edge.verdict import Status
+
+from ..checking import Checked
+from ..learning.learn import kept_recording
+from ..logs.log import Floats
+from .chart import Chart
+from .signals import has, readings, scale_for, status_codes
+from .spelling import unit_of
+
+_GRID = 80
+
+
+@dataclass(frozen=True)
+class Reach:
+    """One input while the machine ran: its extremes, and the share outside the known range."""
+
+    least: float
+    most: float
+    outside: float
+
+
+def reach_of(checks: Sequence[Checked], index: int, known: tuple[float, float]) -> Reach:
+    values = _column(checks, checks[0].model.signals[index])[_working(_codes(checks))]
+    if not len(values := values[np.isfinite(values)]):
+        return Reach(np.nan, np.nan, 0.0)
+    outside = np.mean((values < known[0]) | (values > known[1]))
+    return Reach(float(values.min()), float(values.max()), float(outside))
+
+
+def region_maps(checks: Sequence[Checked], known: Sequence[tuple[float, float]]) -> list[Chart]:
+    """The inputs two by two. A lone input is drawn against the first output."""
+    model, codes, count = checks[0].model, _codes(checks), len(known)
+    learned, working = _learned(model), _working(codes)
+    strange = has(codes, Status.UNFAMILIAR)
+    charts = []
+    for first in range(0, count, 2):
+        pair = (first, first + 1) if first + 1 < count or count == 1 else (0, first)
+        x, y = (_column(checks, model.signals[index]) for index in pair)
+        box = [np.array(known[index] if index < count else (-np.inf, np.inf)) for index in pair]
+        axes = [
+            scale_for(values[working], values[strange], learned[:, index], edges, title=title)
+            for values, index, edges in zip((x, y), pair, box, strict=True)
+            for title in [_title(model.signals[index])]
+        ]
+        chart = Chart(*axes)
+        chart.area("known", box[0], np.full(2, box[1][0]), np.full(2, box[1][1]))
+        chart.dots("dots learned", learned[:, pair[0]], learned[:, pair[1]], _GRID)
+        chart.dots("dots logged", x[working & ~strange], y[working & ~strange], _GRID)
+        chart.dots("dots unfamiliar", x[strange], y[strange], _GRID)
+        charts.append(chart)
+    return charts
+
+
+def _learned(model: Model) -> Floats:
+    values = kept_recording(model).values.astype(np.float64)
+    if gate := model.gate:
+        values = values[
+            (values[:, gate.signal] >= gate.low) & (values[:, gate.signal] <= gate.high)
+        ]
+    return values
+
+
+def _column(checks: Sequence[Checked], signal: Signal) -> Floats:
+    return np.concatenate([readings(each, signal) for each in checks])
+
+
+def _codes(checks: Sequence[Checked]) -> np.ndarray:
+    return np.concatenate([status_codes(each, "status") for each in checks])
+
+
+def _working(codes: np.ndarray) -> np.ndarray:
+    return ~has(codes, Status.STOPPED) & ~has(codes, Status.SETTLING)
+
+
+def _title(signal: Signal) -> str:
+    return f"{signal.name} ({signal.unit})" if unit_of(signal) else signal.name

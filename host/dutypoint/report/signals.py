@@ -1,0 +1,95 @@
+"""Signals against their bands, with the status shaded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dutypoint_edge.model import Signal
+from dutypoint_edge.verdict import STATUSES, Status
+
+from ..checking import Checked
+from ..logs.log import Floats, Mask
+from .chart import Axis, Chart, number_axis
+from .spelling import unit_of
+from .timeline import Timeline
+
+_SPIKES = 0.001  # the share of readings at each end that may lie off the scale
+_MOST_FOR_A_SCALE = 50_000
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One signal. `departure` is its reading less what was expected."""
+
+    name: str
+    unit: str
+    chart: Chart
+    departure: Chart | None = None
+
+
+def status_strip(checked: Checked, line: Timeline) -> Chart:
+    chart = Chart(line.axis, Axis(0, 1))
+    line.shade(chart, status_codes(checked, "status")[line.rows], healthy=True)
+    return chart
+
+
+def output_panel(checked: Checked, line: Timeline, name: str) -> Panel:
+    signal = checked.model.signals[checked.model.names.index(name)]
+    codes = status_codes(checked, f"{name}_status")[line.rows]
+    reading = readings(checked, signal)[line.rows]
+    expected, low, high = (
+        checked.verdicts[f"{name}_{part}"].to_numpy()[line.rows]
+        for part in ("expected", "low", "high")
+    )
+    healthy, faulty = (has(codes, status) for status in (Status.HEALTHY, Status.FAULT))
+    judged = healthy | faulty
+
+    def draw(values: Floats, low: Floats, high: Floats, scaled_to: Mask) -> Chart:
+        scale = scale_for(values[scaled_to], values[faulty], low[judged], high[judged])
+        chart = Chart(line.axis, scale)
+        line.shade(chart, codes)
+        line.draw_band(chart, low, high)
+        line.draw_line(chart, "reading", values)
+        return chart
+
+    chart = draw(reading, low, high, ~has(codes, Status.BAD_SIGNAL))
+    if not checked.model.inputs or not judged.any():
+        return Panel(name, unit_of(signal), chart)
+    # A fault of a few per cent is lost in the swings of the duty, and shows once they are taken off.
+    level = np.where(judged, expected, np.nan)
+    departure = draw(reading - level, low - level, high - level, judged)
+    return Panel(name, unit_of(signal), chart, departure)
+
+
+def input_panel(checked: Checked, line: Timeline, index: int, known: tuple[float, float]) -> Panel:
+    signal = checked.model.signals[index]
+    reading = readings(checked, signal)[line.rows]
+    chart = Chart(line.axis, scale_for(reading, np.array(known)))
+    line.shade(chart, status_codes(checked, "status")[line.rows])
+    chart.area("band", line.x[[0, -1]], np.full(2, known[0]), np.full(2, known[1]))
+    line.draw_line(chart, "reading", reading)
+    return Panel(signal.name, unit_of(signal), chart)
+
+
+def readings(checked: Checked, signal: Signal) -> Floats:
+    """NaN where the monitor takes a reading for an error code."""
+    values = checked.log.signals[signal.name].to_numpy()
+    return np.where((values >= signal.valid_low) & (values <= signal.valid_high), values, np.nan)
+
+
+def status_codes(checked: Checked, column: str) -> np.ndarray:
+    return checked.verdicts[column].cat.codes.to_numpy()
+
+
+def has(codes: np.ndarray, status: Status) -> Mask:
+    return np.asarray(codes == STATUSES.index(status))
+
+
+def scale_for(*groups: Floats, title: str = "") -> Axis:
+    """An axis that holds each group but for its rare spikes."""
+    ends: list[float] = []
+    for group in groups:
+        some = group[:: len(group) // _MOST_FOR_A_SCALE + 1]
+        if len(some := some[np.isfinite(some)]):
+            ends += np.quantile(some, [_SPIKES, 1 - _SPIKES], method="nearest").tolist()
+    return number_axis(min(ends, default=np.nan), max(ends, default=np.nan), title)

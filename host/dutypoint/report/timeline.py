@@ -1,0 +1,84 @@
+"""Some rows of a log along a time axis, thinned to what a screen can show."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dutypoint_edge.verdict import STATUSES, Status
+
+from ..logs import Log
+from ..logs.log import Floats, Rows
+from .chart import Axis, Chart, date_axis, number_axis
+
+COLUMNS = 700
+_GAP = 5  # periods with no row, which break a line
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The rows are shared between at most `COLUMNS` columns of equal time.
+
+    Attributes:
+        x: Each row's place on the axis.
+        opens: Each column's first row, counted within `rows`.
+        gaps: The columns that follow a stretch with no rows.
+    """
+
+    rows: slice
+    axis: Axis
+    x: Floats
+    opens: Rows
+    gaps: Rows
+
+    def extremes(self, values: Floats) -> tuple[Floats, Floats]:
+        """The least and the most in each column, so that no excursion is thinned away."""
+        return np.fmin.reduceat(values, self.opens), np.fmax.reduceat(values, self.opens)
+
+    def draw_line(self, chart: Chart, style: str, values: Floats) -> None:
+        least, most = (self._broken(each) for each in self.extremes(values))
+        x = self._broken(self.x[self.opens])
+        if len(self.opens) == len(values):
+            chart.line(style, x, least)
+        else:
+            chart.area(f"{style} thinned", x, least, most)
+
+    def draw_band(self, chart: Chart, low: Floats, high: Floats) -> None:
+        edges = self.x[self.opens], self.extremes(low)[0], self.extremes(high)[1]
+        chart.area("band", *(self._broken(each) for each in edges))
+
+    def shade(self, chart: Chart, codes: np.ndarray, healthy: bool = False) -> None:
+        """A column takes its commonest status, but one row of `fault` is enough."""
+        counts = [
+            np.add.reduceat(codes == code, self.opens, dtype=np.intp)
+            for code in range(len(STATUSES))
+        ]
+        fault = STATUSES.index(Status.FAULT)
+        shown = np.where(counts[fault] > 0, fault, np.argmax(counts, axis=0))
+        starts = self.x[self.opens]
+        ends = np.append(starts[1:], self.x[-1])
+        ends[self.gaps - 1] = self.x[self.opens[self.gaps] - 1]
+        firsts = np.union1d(np.flatnonzero(np.diff(shown, prepend=-1)), self.gaps)
+        lasts = np.append(firsts[1:], len(shown)) - 1
+        for status in sorted(STATUSES, key=lambda each: each is Status.FAULT):
+            own = shown[firsts] == STATUSES.index(status)
+            if healthy or status is not Status.HEALTHY:
+                chart.stripes(f"shade {status}", starts[firsts[own]], ends[lasts[own]])
+
+    def _broken(self, columns: Floats) -> Floats:
+        return np.insert(columns.astype(np.float64), self.gaps, np.nan)
+
+
+def timeline(log: Log, first: int, last: int) -> Timeline:
+    rows = slice(first, last + 1)
+    seconds = log.seconds[rows] - log.seconds[first]
+    if isinstance(log.time, pd.DatetimeIndex):
+        x, axis = seconds, date_axis(log.time[first], float(seconds[-1]))
+    else:
+        x = log.time[rows].to_numpy(np.float64)
+        axis = number_axis(x[0], x[-1], "time" if log.period else "row", margin=0, steps=7)
+    width = seconds[-1] / COLUMNS
+    opens = np.unique(np.searchsorted(seconds, np.arange(COLUMNS) * width))
+    idle = seconds[opens[1:]] - seconds[opens[1:] - 1]
+    gaps = np.flatnonzero(idle > max(2 * width, _GAP * (log.period or 1.0))) + 1
+    return Timeline(rows, axis, x, opens, gaps)

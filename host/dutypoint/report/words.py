@@ -1,0 +1,72 @@
+"""The verdict on a whole log, in plain words."""
+
+from dataclasses import dataclass
+
+from dutypoint_edge.verdict import Status
+
+from .outcome import Event, Outcome
+from .spelling import count_text, share_text
+
+_WELL_JUDGED = 0.9  # of the running time
+_WORTH_A_WORD = 0.05
+_WHY_NOT_JUDGED = {
+    Status.UNFAMILIAR: "the duty was outside what the model knows. If the machine was healthy "
+    "then, `refine` the model with this log",
+    Status.BAD_SIGNAL: "a reading was missing, frozen or out of range. Check the sensors and the "
+    "logger",
+    Status.SETTLING: "the monitor was settling after a start or a gap",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`tone` is the status whose colour suits it, and `event` the one to look at first."""
+
+    tone: Status
+    headline: str
+    cautions: list[str]
+    event: Event | None = None
+
+
+def verdict_of(outcome: Outcome) -> Verdict:
+    running = outcome.running
+    if not running:
+        return Verdict(Status.STOPPED, "Nothing was judged: the machine never ran", [])
+    unjudged = {status: outcome.counts.get(status, 0) / running for status in _WHY_NOT_JUDGED}
+    cautions = [
+        f"For {share_text(share)} of the running time {_WHY_NOT_JUDGED[status]}."
+        for status, share in unjudged.items()
+        if share >= _WORTH_A_WORD
+    ]
+    if len(outcome.events):
+        (event,) = outcome.main_events(1)
+        return Verdict(Status.FAULT, _alarm_headline(len(outcome.events), event), cautions, event)
+    judged = outcome.counts.get(Status.HEALTHY, 0) / running
+    if judged >= _WELL_JUDGED:
+        return Verdict(Status.HEALTHY, "No fault found", cautions)
+    if not judged:
+        return Verdict(Status.UNFAMILIAR, "The machine could not be judged", cautions)
+    headline = f"No fault found, but only {share_text(judged)} of the running time was judged"
+    return Verdict(Status.UNFAMILIAR, headline, cautions)
+
+
+def learned_verdict_of(outcome: Outcome) -> Verdict:
+    """For the logs from which the model was learned, which prove nothing about the machine."""
+    found = verdict_of(outcome)
+    if found.event:
+        caution = (
+            "The model takes its log to be healthy. If something was wrong at those times, fit "
+            "again and leave them out with --exclude."
+        )
+        headline = f"The model finds {count_text(len(outcome.events), 'event')} in its own log"
+        return Verdict(Status.UNFAMILIAR, headline, [caution, *found.cautions])
+    if found.tone is Status.HEALTHY:
+        return Verdict(found.tone, "The model raises no alarm on its own log", found.cautions)
+    return Verdict(Status.UNFAMILIAR, "The model cannot judge all of its own log", found.cautions)
+
+
+def _alarm_headline(count: int, main: Event) -> str:
+    if main.cleared:
+        return "A fault came and cleared" if count == 1 else f"{count:,} faults came and cleared"
+    earlier = f", after {count_text(count - 1, 'other event')}" if count > 1 else ""
+    return f"A fault still stands at the end of the log{earlier}"
