@@ -257,7 +257,7 @@ def test_tighten_stops_before_moving_a_worn_plant(narrow):
 
 
 def test_tighten_follows_a_slow_plant(tanks):
-    model = dpt.tighten(tanks, dpt.open_plant("two-tank", 5), 15)
+    model = dpt.tighten(tanks, dpt.open_plant("two-tank", 5), 30)
     running = dpt.simulate("two-tank", 10_000, duty="level_control", seed=9)
     assert share(model, running, "healthy") > 0.7
     assert share(model, running, "fault") < 0.01

@@ -22,7 +22,6 @@ REFIT_EVERY = 10
 _CANDIDATES = 400
 _SPACING = 0.35  # of the step of an even grid with as many points
 _REFIT_STEPS = 40
-_MISFIT = 0.4  # of gamma, which is three standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +127,8 @@ def _refitted(pupil: Pupil, before: Pupil, most_parameters: int, rng: np.random.
     )
     estimate = refreshed(replace(pupil.estimate, net=start), examples, _REFIT_STEPS)
     newest = errors(estimate.net)[len(before.examples) :]
-    if len(newest) and typical_error(newest) > _MISFIT * gamma:
+    # Gamma is three deviations. Growth is for a misfit three standard errors above one deviation.
+    if len(newest) and typical_error(newest) > gamma / 3 + gamma / np.sqrt(2 * len(newest)):
         grown = _grown(estimate.net, pupil, most_parameters, rng)
         estimate = refreshed(replace(estimate, net=grown), examples, steps=0)
     return replace(pupil, estimate=estimate)
