@@ -52,6 +52,9 @@ CORES = {
 }
 
 
+GET_FIRMWARE_EXTRA = 'pip install "ziglang~=0.17.0" unicorn (the `firmware` extra)'
+
+
 def has_firmware_extra() -> bool:
     """Whether the compiler and the emulator that come from pip are installed."""
     return all(importlib.util.find_spec(package) for package in ("ziglang", "unicorn"))
@@ -63,7 +66,7 @@ def require_package(package: str) -> Path:
     if spec is None or spec.origin is None:
         raise RigError(
             f"Firmware needs the package {package}, which is not installed. "
-            'Get it with: pip install "dutypoint[firmware]"'
+            f"Get it with: {GET_FIRMWARE_EXTRA}"
         )
     return Path(spec.origin).parent
 

@@ -102,7 +102,7 @@ def test_a_missing_extra_says_how_to_get_it(cli, saved, monkeypatch):
     monkeypatch.setattr(
         importlib.util, "find_spec", lambda n, *a: None if n == "ziglang" else find(n, *a)
     )
-    assert "dutypoint[firmware]" in cli("build", saved[0], "--board", "rv32", status=3).output
+    assert "ziglang" in cli("build", saved[0], "--board", "rv32", status=3).output
 
 
 def test_push_to_the_default_image_says_how_to_build_another(cli, saved, firmware):

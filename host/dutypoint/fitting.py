@@ -1,9 +1,11 @@
 """`fit`: from healthy logs to a model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from dutypoint_edge._native import lib
 from dutypoint_edge.errors import InputError
+from dutypoint_edge.files import StrPath
 from dutypoint_edge.model import Gate, Model
 
 from .faults.banking import checked_window, with_bank
@@ -25,6 +27,7 @@ def fit(
     false_alarms: str = "1/month",
     running: str | None = None,
     exclude: Sequence[str] = (),
+    board: StrPath | None = None,
     most_parameters: int = MOST_PARAMETERS,
     seed: int = 0,
     pump: Mapping[str, str] | None = None,
@@ -41,6 +44,7 @@ def fit(
         false_alarms: The budget, such as "1/month". A log without time counts as one row a second.
         running: When the machine runs, such as "speed > 100".
         exclude: Periods to leave out, each "START..END".
+        board: Keep the model small enough for this board. Needs the `firmware` extra.
         most_parameters: The largest network that one output may grow.
         seed: The same logs and seed give the same model.
         pump: Which signal is the speed, head, flow, and power or torque, such as {"head": "dp"}.
@@ -68,7 +72,17 @@ def fit(
     units = tuple(read[0].units.get(name, "") for name in names)
     counts = len(inputs), len(outputs)
     brief = Brief(tuple(names), units, *counts, period, gate, budget, most_parameters, seed)
-    return with_bank(learn(recording_of(read, period), brief, progress), roles, window)
+    recording = recording_of(read, period)
+
+    def within(parameters: int) -> Model:
+        model = learn(recording, replace(brief, most_parameters=parameters), progress)
+        return with_bank(model, roles, window)
+
+    if board is None:
+        return within(most_parameters)
+    from .sizing import fitted_to_board  # brings in the compiler's side
+
+    return fitted_to_board(within, most_parameters, board, progress)
 
 
 def read_logs(

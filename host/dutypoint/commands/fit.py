@@ -7,6 +7,7 @@ import click
 from dutypoint_edge.files import check_outputs
 
 from ..logs.options import ReadOptions
+from ._device_options import BOARD_HELP
 from ._fault_options import pump_option, window_option
 from ._log_options import log_options
 from ._names import names
@@ -33,6 +34,7 @@ _FILE = click.Path(path_type=Path)
 @click.option("--false-alarms", default="1/month", show_default=True, help="The budget.")
 @click.option("--running", metavar="TEST", help='When the machine runs: "speed > 100".')
 @click.option("--exclude", metavar="START..END", multiple=True, help="A period to leave out.")
+@click.option("--board", help=f"Keep the model small enough for this board: {BOARD_HELP}")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="For the random starts.")
 @report_option
 @pump_option
@@ -46,6 +48,7 @@ def command(
     false_alarms: str,
     running: str | None,
     exclude: tuple[str, ...],
+    board: str | None,
     seed: int,
     report: Path | None,
     pump: list[str],
@@ -69,6 +72,7 @@ def command(
             false_alarms=false_alarms,
             running=running,
             exclude=exclude,
+            board=board,
             seed=seed,
             pump=parse_roles(pump),
             window=window,

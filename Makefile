@@ -1,0 +1,40 @@
+# Each target sets up .venv first. Needs Python 3.11 or later, make and a C compiler.
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+RUNTIME := $(wildcard edge_runtime/dutypoint_edge/c/*.[ch]) edge_runtime/build_native.py
+
+.PHONY: demo test test-system lint bench clean
+
+demo: .venv/product
+	$(BIN)/dutypoint demo --out out
+
+test: .venv/test
+	$(BIN)/python -m pytest -q -n auto
+
+# Needs the programs in .ci/apt-packages.txt.
+test-system: .venv/test
+	$(BIN)/python -m pytest -q -n auto -m system
+
+lint: .venv/test .venv/lint .venv/bench
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make bench DATA=FOLDER adds the public data sets; SHORT=1 runs the quick forms.
+bench: .venv/bench
+	$(BIN)/python -m benchmarks $(if $(DATA),"$(DATA)") $(if $(SHORT),--short)
+
+clean:
+	rm -rf .venv build out
+
+# Installing again rebuilds the C monitor.
+.venv/product: pyproject.toml constraints.txt $(RUNTIME)
+	$(PYTHON) -m venv .venv
+	$(INSTALL) -e ".[firmware]"
+	@touch $@
+
+.venv/test .venv/lint .venv/bench: .venv/product
+	$(INSTALL) -e ".[$(@F)]"
+	@touch $@

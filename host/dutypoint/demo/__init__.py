@@ -1,0 +1,1 @@
+"""`dutypoint demo`: the two cases of the detection paper, from healthy log to device."""
