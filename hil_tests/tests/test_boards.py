@@ -193,7 +193,8 @@ def test_the_stm32_writes_its_registers_in_the_order_of_its_manual(model, readin
 
 @system
 def test_a_fitted_monitor_of_32_parameters_or_more_names_a_fault_on_an_uno():
-    fitted = dutypoint.fit(dutypoint.simulate("two-tank"), inputs=["q1", "q2"], outputs=["level"])
+    log = dutypoint.simulate("two-tank")
+    fitted = dutypoint.fit(log, inputs=["q1", "q2"], outputs=["level"], most_parameters=44)
     assert len(fitted.networks[0].weights) >= 32
     fault = dutypoint.Fault("level_gain", -0.3, at=1800)
     run = dutypoint.hil(fitted, dutypoint.simulate("two-tank", 2400, fault=fault), board="uno")

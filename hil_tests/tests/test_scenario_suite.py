@@ -34,9 +34,9 @@ clears_within = 0.5
 
 
 @cache
-def model_of(plant):
+def model_of(plant, **limits):
     machine = describe(plant)
-    return fit(simulate(plant), inputs=machine.inputs, outputs=machine.outputs)
+    return fit(simulate(plant), inputs=machine.inputs, outputs=machine.outputs, **limits)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,8 @@ def run(cli, folder):
 @pytest.mark.parametrize("plant", sorted(path.name for path in SCENARIOS.iterdir()))
 @pytest.mark.parametrize("board", [None, *BOARDS])
 def test_the_suite_passes(board, plant):
-    with open_rig(model_of(plant), board) as rig:
+    limits = {"most_parameters": 44} if board in ("uno", "mega") else {}  # an Uno's flash
+    with open_rig(model_of(plant, **limits), board) as rig:
         for path in find_scenarios([SCENARIOS / plant]):
             assert "0 false alarms" in run_scenario(rig, load_scenario(path))
 
