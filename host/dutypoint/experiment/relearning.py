@@ -112,7 +112,7 @@ def _lasting_limits(model: Model) -> Floats:
         min(each.trends) * model.facts["outputs"][name]["usual_widening"] + each.drift
         for name, each in zip(model.outputs, model.limits, strict=True)
     ]
-    return _scales(model) * limits
+    return np.asarray(_scales(model) * limits)
 
 
 def _bands_at_home(site: Site, model: Model) -> Floats:

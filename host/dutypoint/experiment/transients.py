@@ -32,7 +32,7 @@ def unsure_in_transit(model: Model, at_home: Floats) -> Model:
             direction = np.zeros(len(network.weights))
             direction[columns[0]] += _PACE_DOUBT * slopes[columns].sum()
             direction[columns[-1]] -= _PACE_DOUBT * slopes[columns].sum()
-            upper = np.linalg.qr(np.vstack([upper, direction]), mode="r")
+            upper = np.asarray(np.linalg.qr(np.vstack([upper, direction]), mode="r"))
         factor = upper[np.triu_indices(len(upper))].astype(np.float32)
         networks[output] = replace(network, factor=tuple(factor.tolist()))
         widest = float(spread(replace(model, networks=tuple(networks)), output, at_home).max())
