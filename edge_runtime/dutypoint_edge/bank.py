@@ -44,7 +44,8 @@ class Head:
     misfit: float
     roughness: float = 0.0
     roughness_spread: float = 0.0
-    far_inputs: int = 0
+    always_far: int = 0
+    never_far: int = 0
 
 
 @dataclass(frozen=True)

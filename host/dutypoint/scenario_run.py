@@ -36,7 +36,7 @@ def run_scenario(rig: Rig, scenario: Scenario, options: ReadOptions = AS_FOUND) 
         log = as_log(plant.run(run.seconds), model.names)
     else:
         assert scenario.log
-        log = _with_fault(as_log(scenario.log, model.names, options), fault)
+        log = _with_fault(as_log(scenario.log, model.names, options), fault, model.inputs)
 
     samples = align(log, model.period)
     raw = bytes(rig.replay(samples.values, samples.missed))
@@ -46,15 +46,13 @@ def run_scenario(rig: Rig, scenario: Scenario, options: ReadOptions = AS_FOUND) 
     return judge(scenario.expect, event, log.seconds[samples.source_rows], verdicts)
 
 
-def _with_fault(log: Log, fault: Fault | None) -> Log:
+def _with_fault(log: Log, fault: Fault | None, inputs: tuple[str, ...]) -> Log:
     if fault is None:
         return log
-    kinds = sensor_faults(tuple(log.signals.columns))
+    kinds = sensor_faults(tuple(log.signals.columns), inputs)
     if fault.name not in kinds:
         raise InputError(f"{fault.name!r} cannot be added to a log. Use {', '.join(kinds)}.")
     kind, sizes, signals = kinds[fault.name], fault.sizes(log.seconds), log.signals.copy()
-    if kind.gain_of:
-        signals[kind.gain_of] *= 1 + sizes
-    if kind.offset_of:
-        signals[kind.offset_of] += sizes
+    name, (gain, offset) = str(kind.gain_of or kind.offset_of), kind.misreading(sizes)
+    signals[name] = signals[name] * gain + offset
     return replace(log, signals=signals)

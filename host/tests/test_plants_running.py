@@ -68,11 +68,12 @@ def test_a_sensor_fault_ramps_and_ends():
     assert faulty.torque.equals(healthy.torque)
 
 
-def test_an_input_sensor_fault_leaves_the_machine_alone():
+def test_an_inputs_gain_is_what_the_machine_gets_beyond_the_log():
     healthy = simulate("screw-pump", 1)
-    faulty = simulate("screw-pump", 1, fault=Fault("speed_gain", 0.1))
-    np.testing.assert_allclose(faulty.speed, 1.1 * healthy.speed)
-    assert faulty.flow.equals(healthy.flow)
+    faulty = simulate("screw-pump", 1, fault=Fault("speed_gain", -0.2))
+    slow = simulate("screw-pump", 1, fault=Fault("speed_loss", 0.2))
+    np.testing.assert_allclose(faulty.speed, healthy.speed)
+    np.testing.assert_allclose(faulty.flow, slow.flow)
 
 
 def test_a_fault_is_injected_and_removed_while_running():

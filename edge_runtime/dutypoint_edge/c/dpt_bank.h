@@ -58,7 +58,8 @@ typedef struct {
     uint32_t milder_at;  /* or DPT_NO_HEAD */
     uint32_t only_high; /* bit o: the fault raises output o and never lowers it */
     uint32_t only_low;
-    uint32_t far_inputs; /* bit i: the fault takes input i beyond DPT_FAR_INPUT */
+    uint32_t always_far; /* bit i: the fault takes input i beyond DPT_FAR_INPUT */
+    uint32_t never_far;
     uint32_t leeway;     /* what it may lose to the leader in a round unpunished, in DPT_ONE_BIT */
     float misfit; /* the share of its effect by which the head may be wrong */
     float bend;   /* and of its signature, halfway between the strengths that were taught */

@@ -78,6 +78,16 @@ static float dpt_ramp(const DPT_ROM dpt_ramp_t *ramp, const float *sources)
                      ramp->length);
 }
 
+/* Roughness does not grow in step with a fault, so it says nothing of the severity. */
+static void dpt_forecast_roughness(const DPT_ROM float *own, const DPT_ROM float *milder,
+                                   float severity, dpt_forecast_t *forecast)
+{
+    const float share = dpt_min(severity, 1.0f);
+    const float spread = milder[1] + (share * (own[1] - milder[1]));
+    forecast->effect = milder[0] + (share * (own[0] - milder[0]));
+    forecast->variance = dpt_max(forecast->variance, spread * spread);
+}
+
 static void dpt_forecast_head(const dpt_model_t *model, const DPT_ROM dpt_head_t *head,
                               const dpt_observation_t *seen, float severity,
                               dpt_forecast_t *forecasts)
@@ -87,27 +97,26 @@ static void dpt_forecast_head(const dpt_model_t *model, const DPT_ROM dpt_head_t
     const DPT_ROM float *milder = mildest ? own : &model->coefficients[head->milder_at];
     const float has_milder = mildest ? 0.0f : 1.0f;
     const float between = head->bend * dpt_min(dpt_abs(4.0f * severity * (1.0f - severity)), 1.0f);
+    const uint32_t count = head->term_count;
     float terms[DPT_MAX_TERMS];
-    for (uint32_t t = 0u; t < head->term_count; t++) {
+    for (uint32_t t = 0u; t < count; t++) {
         const DPT_ROM dpt_term_t *term = &model->terms[head->terms_at + t];
         terms[t] = dpt_ramp(&term->first, seen->sources) * dpt_ramp(&term->second, seen->sources);
     }
-    for (uint32_t c = 0u; c <= DPT_OUTPUTS(model); c++) {
-        const bool output = c < DPT_OUTPUTS(model);
-        const uint32_t count = output ? head->term_count : 1u;
-        float upper = output ? 0.0f : own[0];
-        float lower = output ? 0.0f : milder[0];
-        for (uint32_t t = 0u; output && (t < count); t++) {
+    for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
+        dpt_forecast_t *forecast = &forecasts[o];
+        float upper = 0.0f;
+        float lower = 0.0f;
+        for (uint32_t t = 0u; t < count; t++) {
             upper += own[t] * terms[t];
             lower += milder[t] * terms[t];
         }
         lower *= has_milder;
-        const float least_spread = milder[count] * has_milder;
-        const float spread = least_spread + (severity * (own[count] - least_spread));
-        dpt_forecast_t *forecast = &forecasts[c];
         forecast->signature = upper - lower;
         forecast->effect = lower + (severity * forecast->signature);
-        if (!output || !dpt_forecast_rails(model, seen, c, forecast)) {
+        if (!dpt_forecast_rails(model, seen, o, forecast)) {
+            const float least = milder[count] * has_milder;
+            const float spread = least + (severity * (own[count] - least));
             const float misfit = head->misfit * forecast->effect;
             const float bend = between * forecast->signature;
             forecast->variance += (spread * spread) + (misfit * misfit) + (bend * bend);
@@ -115,6 +124,7 @@ static void dpt_forecast_head(const dpt_model_t *model, const DPT_ROM dpt_head_t
         own = &own[count + 1u];
         milder = &milder[count + 1u];
     }
+    dpt_forecast_roughness(own, milder, severity, &forecasts[DPT_OUTPUTS(model)]);
 }
 #endif
 

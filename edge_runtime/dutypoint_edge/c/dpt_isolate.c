@@ -18,7 +18,7 @@ static void dpt_isolate_start(const dpt_model_t *model, dpt_isolator_t *isolator
     for (uint32_t f = 0u; f != DPT_FILTERS(model); f++) {
         isolator->round.arrived[f] = isolator->always ? 1.0f : 0.0f;
     }
-    isolator->block.count = 0u;
+    dpt_block_reset(model, &isolator->block);
     isolator->round.count = 0u;
     isolator->diagnosis = no_diagnosis;
     isolator->step = 0u;
@@ -79,9 +79,8 @@ static void dpt_isolate_advance(const dpt_model_t *model, dpt_isolator_t *isolat
 {
     const uint32_t steps = model->header->bank.round_steps;
     dpt_isolate_arrive(model, isolator->round.arrived);
-    if ((isolator->step == 0u) || ((isolator->step + DPT_BLOCK) > steps)) {
-        dpt_block_add(model, &isolator->block, features, evidence);
-    }
+    dpt_block_add(model, &isolator->block, features, evidence,
+                  (isolator->step == 0u) || ((isolator->step + DPT_BLOCK) > steps));
     if (isolator->step == 0u) {
         dpt_round_open(model, isolator);
     }

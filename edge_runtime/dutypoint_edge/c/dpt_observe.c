@@ -4,6 +4,65 @@
 
 #define DPT_SIGMAS_IN_SPREAD 3.0f
 #define DPT_ROUGHNESS_VARIANCE 0.04f
+#define DPT_ROUGHNESS_SHARE 0.0625f /* of each sample in the running mean */
+#define DPT_ROUGHNESS_CLIP 4.0f     /* times the mean so far: a spike or a step is not roughness */
+
+DPT_API void dpt_block_reset(const dpt_model_t *model, dpt_block_t *block)
+{
+#if DPT_MAX_HEADS > 0
+    for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
+        const dpt_roughness_t usual = {{0.0f, 0.0f}, 1.0f, 0u};
+        block->roughness[o] = usual;
+    }
+#else
+    (void)model;
+#endif
+    block->count = 0u;
+}
+
+#if DPT_MAX_HEADS > 0
+static void dpt_roughness_step(const DPT_ROM dpt_noise_t *noise, dpt_roughness_t *roughness,
+                               const dpt_evidence_t *evidence)
+{
+    if (!evidence->judged) {
+        roughness->run = 0u;
+    } else {
+        const float residual = evidence->residual;
+        const float last = roughness->earlier[0];
+        if (roughness->run < 2u) {
+            roughness->run++;
+        } else {
+            const float bend = dpt_abs((residual - last) - (last - roughness->earlier[1]));
+            const float usual =
+                dpt_max(noise->roughness, DPT_MISFIT * evidence->weight * dpt_abs(residual));
+            const float most = DPT_ROUGHNESS_CLIP * dpt_max(roughness->mean, 1.0f);
+            const float times = dpt_min((bend * evidence->weight) / usual, most);
+            roughness->mean = dpt_follow(roughness->mean, times, DPT_ROUGHNESS_SHARE);
+        }
+        roughness->earlier[1] = last;
+        roughness->earlier[0] = residual;
+    }
+}
+
+/* The last channel is log2 of the greatest roughness, or 0. */
+static void dpt_observe_for_heads(const dpt_model_t *model, const dpt_block_t *block,
+                                  dpt_observation_t *seen)
+{
+    dpt_channel_t *channel = &seen->channels[DPT_OUTPUTS(model)];
+    float most = 1.0f;
+    for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
+        most = dpt_max(most, block->roughness[o].mean);
+    }
+    channel->value = (float)dpt_log2(most) * (1.0f / (float)DPT_ONE_BIT);
+    channel->variance = (block->count == DPT_BLOCK) ? DPT_ROUGHNESS_VARIANCE : 0.0f;
+    seen->far_inputs = 0u;
+    for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
+        if (dpt_abs(seen->sources[i]) > DPT_FAR_INPUT) {
+            seen->far_inputs |= (uint32_t)1u << i;
+        }
+    }
+}
+#endif
 
 static void dpt_block_empty(const dpt_model_t *model, dpt_block_t *block)
 {
@@ -15,15 +74,12 @@ static void dpt_block_empty(const dpt_model_t *model, dpt_block_t *block)
         block->outputs[o].weight = 0.0f;
         block->outputs[o].spread = 0.0f;
         block->outputs[o].pinned = 0u;
-#if DPT_MAX_HEADS > 0
-        block->outputs[o].roughness = 0.0f;
-#endif
     }
     block->blind = 0u;
 }
 
-DPT_API void dpt_block_add(const dpt_model_t *model, dpt_block_t *block, const float *features,
-                           const dpt_evidence_t *evidence)
+static void dpt_block_sum(const dpt_model_t *model, dpt_block_t *block, const float *features,
+                          const dpt_evidence_t *evidence)
 {
     if (block->count == 0u) {
         dpt_block_empty(model, block);
@@ -45,42 +101,23 @@ DPT_API void dpt_block_add(const dpt_model_t *model, dpt_block_t *block, const f
             sums->residual += reading - evidence[o].prediction.value;
             sums->weight += evidence[o].weight;
             sums->spread += evidence[o].prediction.spread;
-#if DPT_MAX_HEADS > 0
-            /* The second difference: a residual that only follows the duty is not rough. */
-            if (DPT_HAS_HEADS(model)) {
-                const float residual = evidence[o].residual;
-                if ((block->count >= 2u) && (((block->blind >> o) & 1u) == 0u)) {
-                    sums->roughness += dpt_abs((residual + sums->earlier[1]) -
-                                               (sums->earlier[0] + sums->earlier[0]));
-                }
-                sums->earlier[1] = (block->count > 0u) ? sums->earlier[0] : residual;
-                sums->earlier[0] = residual;
-            }
-#endif
         }
     }
     block->count++;
 }
 
-#if DPT_MAX_HEADS > 0
-/* log2 of the mean of 1 and how many times rougher than usual the roughest residual is. */
-static void dpt_observe_roughness(const dpt_model_t *model, const dpt_block_t *block,
-                                  dpt_observation_t *seen)
+DPT_API void dpt_block_add(const dpt_model_t *model, dpt_block_t *block, const float *features,
+                           const dpt_evidence_t *evidence, bool wanted)
 {
-    dpt_channel_t *channel = &seen->channels[DPT_OUTPUTS(model)];
-    float most = 1.0f;
-    for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
-        const dpt_output_sums_t *sums = &block->outputs[o];
-        if (((block->blind >> o) & 1u) == 0u) {
-            const float usual = ((model->noises[o].roughness * (float)DPT_BLOCK) / sums->weight) +
-                                (DPT_MISFIT * dpt_abs(seen->channels[o].value));
-            most = dpt_max(most, sums->roughness / (usual * (float)(DPT_BLOCK - 2u)));
-        }
+#if DPT_MAX_HEADS > 0
+    for (uint32_t o = 0u; DPT_HAS_HEADS(model) && (o < DPT_OUTPUTS(model)); o++) {
+        dpt_roughness_step(&model->noises[o], &block->roughness[o], &evidence[o]);
     }
-    channel->value = (float)dpt_log2(0.5f + (0.5f * most)) * (1.0f / (float)DPT_ONE_BIT);
-    channel->variance = (block->count == DPT_BLOCK) ? DPT_ROUGHNESS_VARIANCE : 0.0f;
-}
 #endif
+    if (wanted) {
+        dpt_block_sum(model, block, features, evidence);
+    }
+}
 
 DPT_API bool dpt_block_observe(const dpt_model_t *model, dpt_block_t *block,
                                dpt_observation_t *seen)
@@ -123,13 +160,7 @@ DPT_API bool dpt_block_observe(const dpt_model_t *model, dpt_block_t *block,
     predicted[DPT_OUTPUTS(model)] = 0.0f;
 #if DPT_MAX_HEADS > 0
     if (DPT_HAS_HEADS(model)) {
-        dpt_observe_roughness(model, block, seen);
-        seen->far_inputs = 0u;
-        for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
-            if (dpt_abs(seen->sources[i]) > DPT_FAR_INPUT) {
-                seen->far_inputs |= (uint32_t)1u << i;
-            }
-        }
+        dpt_observe_for_heads(model, block, seen);
     }
 #endif
     block->count = 0u;

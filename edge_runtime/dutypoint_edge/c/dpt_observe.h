@@ -34,15 +34,22 @@ typedef struct {
     float weight;
     float spread;
     uint8_t pinned; /* readings on a rail */
-#if DPT_MAX_HEADS > 0
-    float roughness;
-    float earlier[2]; /* the last two residuals */
-#endif
 } dpt_output_sums_t;
+
+/* A running mean of the size of the residual's second difference. Unlike the first difference, it
+ * is small for a residual that only follows the duty. */
+typedef struct {
+    float earlier[2]; /* the last two residuals */
+    float mean;       /* as a multiple of the healthy one */
+    uint8_t run;      /* judged samples in a row, up to 2 */
+} dpt_roughness_t;
 
 typedef struct {
     float features[DPT_ROOM(DPT_MAX_INPUTS + DPT_MAX_FILTERS)];
     dpt_output_sums_t outputs[DPT_MAX_OUTPUTS];
+#if DPT_MAX_HEADS > 0
+    dpt_roughness_t roughness[DPT_MAX_OUTPUTS];
+#endif
     uint32_t blind; /* bit o: output o could not be judged at some sample */
     uint8_t count;
 } dpt_block_t;
@@ -62,8 +69,11 @@ typedef struct {
     uint32_t pinned; /* bit o: output o lay on a rail throughout */
 } dpt_observation_t;
 
+DPT_API void dpt_block_reset(const dpt_model_t *model, dpt_block_t *block);
+
+/* Takes every sample; only those that are `wanted` go into the means. */
 DPT_API void dpt_block_add(const dpt_model_t *model, dpt_block_t *block, const float *features,
-                           const dpt_evidence_t *evidence);
+                           const dpt_evidence_t *evidence, bool wanted);
 
 /* Empties the block into `seen`. Returns whether any output was judged throughout. */
 DPT_API bool dpt_block_observe(const dpt_model_t *model, dpt_block_t *block,

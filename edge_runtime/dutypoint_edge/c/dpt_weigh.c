@@ -93,15 +93,25 @@ DPT_API void dpt_weigh_candidate(const dpt_model_t *model, const dpt_round_t *ro
 #if DPT_MAX_HEADS > 0
     if (candidate->kind == DPT_KIND_HEAD) {
         const DPT_ROM dpt_head_t *head = &model->heads[candidate->index];
-        if (head->far_inputs != 0u) {
-            const bool moved = (head->far_inputs & round->seen.far_inputs) != 0u;
-            cost = moved ? (cost - DPT_GLITCH) : round->most;
+        const uint32_t far = round->seen.far_inputs;
+        if (((head->always_far & ~far) | (head->never_far & far)) != 0u) {
+            cost = round->most;
         }
         standing->cost -= (int32_t)head->leeway;
     }
 #endif
     cost = (cost < round->most) ? cost : round->most;
     standing->cost = dpt_add_cost(model, round, standing->cost, cost);
+}
+
+/* `power` is the channel's recent mean square. Any large fault may put a reading on its rail. */
+static int32_t dpt_unknown_surprise(const dpt_model_t *model, const dpt_observation_t *seen,
+                                    uint32_t c, float power)
+{
+    const dpt_channel_t *channel = &seen->channels[c];
+    const bool pinned = (c < DPT_OUTPUTS(model)) && (((seen->pinned >> c) & 1u) != 0u);
+    return pinned ? ((dpt_log2(channel->variance) / 2) + DPT_ONE_BIT)
+                  : dpt_surprise(channel->value * channel->value, dpt_max(power, channel->variance));
 }
 
 DPT_API bool dpt_weigh_unknown(const dpt_model_t *model, dpt_round_t *round, dpt_unknown_t *unknown)
@@ -124,8 +134,7 @@ DPT_API bool dpt_weigh_unknown(const dpt_model_t *model, dpt_round_t *round, dpt
             const float square = gap * (channel->value - mean);
             const float variance = dpt_follow(unknown->variances[c], square, rate);
             const float energy = mean * mean;
-            const int32_t own = dpt_surprise(channel->value * channel->value,
-                                             dpt_max(energy + variance, channel->variance));
+            const int32_t own = dpt_unknown_surprise(model, &round->seen, c, energy + variance);
             unknown->means[c] = mean;
             unknown->variances[c] = variance;
             cost += own;

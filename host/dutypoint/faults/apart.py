@@ -124,7 +124,7 @@ def _pump_trial(healthy: Recording, duty: Duty, fault: FaultModel) -> Recording:
     if head.roughness:
         output = int(np.argmax(np.abs(effects).mean(axis=0)))
         signal = len(model.inputs) + output
-        rougher = model.bank.noises[output].roughness * (2 ** (head.roughness + 1) - 1)
+        rougher = model.bank.noises[output].roughness * np.sqrt(4**head.roughness - 1)
         noise = np.random.default_rng(0).normal(0, rougher / 2, len(trial))
         trial.values[:, signal] += noise * model.signals[signal].scale
     return trial

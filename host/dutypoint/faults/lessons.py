@@ -13,6 +13,7 @@ from dutypoint_edge.model import Model
 
 from ..learning.arrays import Mask, evenly
 from ..learning.recording import Recording
+from .elsewhere import for_other_duties
 from .heads import MISFITS, Fitted, fault_signs, fit_head, scatter, single, useful_terms
 from .strengths import LEAST_OBSERVATIONS, merged, shows_fault, steady_pieces
 from .terms import ranked_terms, toured_ramps
@@ -21,7 +22,6 @@ from .tracing import Observations, observe
 MOST_KEPT_VALUES = 150_000
 _STRETCHES = 8
 _MOST_OBSERVATIONS = 2000
-_ELSEWHERE = 0.4
 _FURTHEST = 3.0  # times the severest that was taught
 
 
@@ -90,37 +90,25 @@ def learn_fault(model: Model, lesson: Lesson) -> FaultModel:
         fits = [fit_head(terms, group) for group in groups]
 
     heads = [
-        replace(fit.head(size), far_inputs=_far_inputs(model, fit.seen))
+        _with_far_inputs(model, fit.head(size), fit.seen)
         for fit, size in zip(fits, _sizes(lesson, fits), strict=True)
     ]
     fault = replace(unseen, terms=tuple(terms), heads=tuple(heads), signs=fault_signs(fits))
     if not ramps:
-        loose = tuple(_loosened(model, *pair) for pair in zip(fits, heads, strict=True))
-        return replace(fault, heads=loose, severities=(0.0, 2 * _FURTHEST), apart=True)
+        return for_other_duties(model, replace(fault, severities=(0.0, 2 * _FURTHEST)), fits)
     severest = fits[-1].strength + 1e-6
     last_step = max(severest - (fits[-2].strength if len(fits) > 1 else 0), 0.2 * severest)
     return replace(fault, severities=(0.0, 1 + (_FURTHEST - 1) * severest / last_step))
 
 
-def _loosened(model: Model, fit: Fitted, head: Head) -> Head:
-    """A head from one operating point, which is known only as a direction among the outputs.
-
-    The free severity follows the output that shows the fault best, whatever the duty does to it.
-    The other outputs' shares may well be different elsewhere.
-    """
-    sizes = np.abs(fit.effects).mean(axis=0)
-    main = int(np.argmax(sizes / [noise.spread for noise in model.bank.noises]))
-    errors = fit.errors.copy()
-    errors[:, main] = np.diff(errors[:, main], prepend=errors[0, main]) / np.sqrt(2)
-    sizes[main] = 0
-    spreads = np.hypot(scatter(errors, fit.seen)[0], _ELSEWHERE * sizes)
-    return replace(head, spreads=single(spreads), misfit=MISFITS[0])
-
-
-def _far_inputs(model: Model, seen: Observations) -> int:
-    """A bit for each input that the fault itself has moved, far beyond any healthy duty."""
-    far = (np.abs(seen.sources[:, : len(model.inputs)]) > lib.DPT_FAR_INPUT).mean(axis=0) > 0.9
-    return sum(1 << index for index in np.flatnonzero(far).tolist())
+def _with_far_inputs(model: Model, head: Head, seen: Observations) -> Head:
+    """Note the inputs that the fault itself moves far beyond any healthy duty, and those it leaves."""
+    reach = np.abs(seen.sources[:, : len(model.inputs)]) / lib.DPT_FAR_INPUT
+    always, never = (
+        sum(1 << index for index in np.flatnonzero(inputs).tolist())
+        for inputs in (np.quantile(reach, 0.1, axis=0) > 2, reach.max(axis=0) < 0.5)
+    )
+    return replace(head, always_far=always, never_far=never)
 
 
 def _sizes(lesson: Lesson, fits: Sequence[Fitted]) -> list[float]:

@@ -19,7 +19,7 @@ from .terms import offered_ramps, ranked_terms
 
 _SIZE = 0.1  # at which most rules are written down
 _SIDE_EFFECT = 0.5  # how far an output without a rule may go along, for each share of the fault
-_CAVITATING = 0.8, 0.5  # doublings of the roughness, and their spread
+_CAVITATING = 1.0, 0.6  # doublings of the roughness, and their spread
 _DRY_POWER = 0.35
 
 
@@ -137,10 +137,14 @@ def _fault_model(model: Model, pump: _Pump, rule: _Rule) -> FaultModel:
     exact = np.full_like(effects, (0.01 * np.abs(effects).max()) ** 2 + 1e-20)
     far, none = np.full_like(effects, UNBOUNDED), np.zeros_like(effects)
     made = replace(seen, residuals=effects, variances=exact, lows=-far, highs=far, beyond=none)
-    terms = ranked_terms(offered_ramps(model, seen.sources), [made])
+    terms = ranked_terms(offered_ramps(model, seen.sources, margin=0.5), [made])
     fit = fit_head(terms, made)
     level, spread = _CAVITATING if rule.rough else (0.0, 0.0)
     head = replace(
-        fit.head(rule.size), spreads=single(spreads), roughness=level, roughness_spread=spread
+        fit.head(rule.size),
+        spreads=single(spreads),
+        misfit=0.0,
+        roughness=level,
+        roughness_spread=spread,
     )
     return FaultModel(rule.name, False, tuple(terms), (head,), fault_signs([fit]), rule.severities)

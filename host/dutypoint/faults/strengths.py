@@ -17,7 +17,7 @@ _MOST_PIECES = 8
 _CHANGE, _CHANGE_EACH = 40.0, 0.25
 _SAME, _SAME_EACH = 5.0, 0.02
 _VISIBLE, _VISIBLE_EACH = 15.0, 0.25
-_ROUGH = 0.5  # doublings
+_ROUGH = 0.6  # doublings
 
 
 def steady_pieces(terms: Sequence[Term], log: Observations) -> list[Observations]:

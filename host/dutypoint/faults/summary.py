@@ -20,7 +20,7 @@ def summarise_causes(model: Model, only: Collection[str] | None = None) -> dict[
         fault, named = faults.get(name), apart.confusion.loc[name]
         causes[name] = {
             "source": "derived" if fault is None else "taught" if fault.taught else "pump",
-            "sizes": [head.size for head in fault.heads] if fault and fault.taught else [],
+            "sizes": sorted({head.size for head in fault.heads}) if fault and fault.taught else [],
             "signature": signatures.loc[name].to_dict(),
             "alarmed": float(alarmed),
             "named": named[named > 0].sort_values(ascending=False).to_dict(),

@@ -34,10 +34,10 @@ def term_values(terms: Sequence[Term], sources: Floats) -> Floats:
     return np.column_stack([values[first] * values[second] for first, second in terms])
 
 
-def offered_ramps(model: Model, sources: Floats) -> list[Ramp]:
+def offered_ramps(model: Model, sources: Floats, margin: float = 0.0) -> list[Ramp]:
     """Hinges in each input and prediction, and steps in each input's moves.
 
-    All are flat outside what `sources` shows, so that a head never extrapolates.
+    All are flat from `margin` outside what `sources` shows, so that a head does not extrapolate.
     """
     features = len(model.inputs) + len(model.filters)
     zero = sources.shape[1] - 1
@@ -49,7 +49,9 @@ def offered_ramps(model: Model, sources: Floats) -> list[Ramp]:
         series = sources[:, source] - sources[:, less]
         low, high = series.min(), series.max()
         if less == zero:
-            spans = [(start, high) for start in (low, *np.quantile(series, _KNOTS))]
+            spans = [
+                (start, high + margin) for start in (low - margin, *np.quantile(series, _KNOTS))
+            ]
         else:
             small = np.quantile(np.abs(series), 0.25)
             spans = [(low, high), (0, high), (-small, small)]

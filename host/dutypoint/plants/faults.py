@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from dutypoint_edge.errors import InputError
 
+Sizes = NDArray[np.float64]
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -48,12 +50,23 @@ class FaultKind:
     gain_of: str | None = None
     offset_of: str | None = None
     noise_of: tuple[str, float] | None = None
+    of_input: bool = False
+
+    def misreading(self, sizes: Sizes) -> tuple[Sizes, Sizes]:
+        """The gain and the offset that lead from the signal's true value to its reading."""
+        gain = 1 + sizes * (self.gain_of is not None)
+        offset = sizes * (self.offset_of is not None)
+        return (1 / gain, -offset) if self.of_input else (gain, offset)
 
 
-def sensor_faults(signals: tuple[str, ...]) -> dict[str, FaultKind]:
-    """The gain and offset fault of each signal's sensor."""
+def sensor_faults(signals: tuple[str, ...], inputs: tuple[str, ...]) -> dict[str, FaultKind]:
+    """The gain and offset fault of each signal, sized as a monitor reports them."""
     kinds = {}
     for name in signals:
-        kinds[f"{name}_gain"] = FaultKind("reading x (1 + s)", -1.0, 10.0, gain_of=name)
-        kinds[f"{name}_offset"] = FaultKind("reading + s", -1e6, 1e6, offset_of=name)
+        given = name in inputs
+        effect = "the true value is the reading" if given else "the reading is the true value"
+        least = -0.99 if given else -1.0
+        gain = FaultKind(f"{effect} x (1 + s)", least, 10.0, gain_of=name, of_input=given)
+        offset = FaultKind(f"{effect} + s", -1e6, 1e6, offset_of=name, of_input=given)
+        kinds |= {f"{name}_gain": gain, f"{name}_offset": offset}
     return kinds

@@ -85,7 +85,7 @@ class Machine:
 
     def kind_of(self, fault: Fault) -> FaultKind:
         """What `fault` does to this machine. An unknown name or senseless size is refused."""
-        kind = {**self.faults, **sensor_faults(self.signals)}.get(fault.name)
+        kind = {**self.faults, **sensor_faults(self.signals, self.inputs)}.get(fault.name)
         if kind is None:
             raise InputError(
                 f"{self.name} has no fault {fault.name!r}. Use {', '.join(self.faults)}, "

@@ -112,10 +112,14 @@ class SimulatedPlant:
         gain = np.ones_like(bias)
         if kind.noise_of:
             bias[sizes != 0, column(kind.noise_of[0])] *= kind.noise_of[1]
-        if kind.gain_of:
-            gain[:, column(kind.gain_of)] += sizes
-        if kind.offset_of:
-            bias[:, column(kind.offset_of)] += sizes
+        if signal := kind.gain_of or kind.offset_of:
+            gain[:, column(signal)], offset = kind.misreading(sizes)
+            bias[:, column(signal)] += offset
+            if kind.of_input and not controls and signal != machine.manual_controls:
+                # The log shows the command as ever, and the machine gets something else.
+                commands, own = commands.copy(), column(signal)
+                scale, shift = (each.repeat(machine.substeps) for each in (gain[:, own], offset))
+                commands[:, own] = np.maximum((commands[:, own] - shift) / scale, 0)
         bias += self._instruments.drift(times)
 
         held = column(controls) if controls else 0
