@@ -68,7 +68,14 @@ def _named(answers: pd.DataFrame) -> pd.DataFrame:
         confidence=("confidence", "median"),
         size=("size", "median"),
     )
-    ranked = tally.reset_index().sort_values(["event", "weight", "rows"])
+    tally = tally.reset_index()
+    # A group lists its likeliest cause first, and is the same answer in any order.
+    members = {fault: "|".join(sorted(str(fault).split("|"))) for fault in tally["fault"].unique()}
+    groups = tally.groupby(["event", tally["fault"].astype(object).map(members)], dropna=False)
+    tally = tally.assign(
+        total=groups["weight"].transform("sum"), rows=groups["rows"].transform("sum")
+    )
+    ranked = tally.sort_values(["event", "total", "weight", "rows"])
     return ranked.drop_duplicates("event", keep="last").reset_index(drop=True)
 
 

@@ -1,5 +1,6 @@
 """Raw verdicts from the C monitor or a board, as the table that users get."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dutypoint_edge.model import Model
-from dutypoint_edge.verdict import STATUSES, Status, cause_text
+from dutypoint_edge.verdict import STATUSES, UNKNOWN, Status, cause_text
 
 _OUTPUT = np.dtype([("status", "<u4"), ("expected", "<f4"), ("low", "<f4"), ("high", "<f4")])
 _NAMES = [status.value for status in STATUSES]
@@ -42,6 +43,12 @@ def verdict_table(
     onset_rows = np.searchsorted(periods, periods - records["onset_age"])
     columns["onset"] = pd.Series(time[onset_rows]).where(faulty).array
     return pd.DataFrame(columns)
+
+
+def causes_in(model: Model, fault: str) -> list[str]:
+    """Part a verdict's `fault` into its causes. A historian's tag may hold a `|` of its own."""
+    names = sorted([*model.causes, UNKNOWN], key=len, reverse=True)
+    return re.findall(rf"({'|'.join(map(re.escape, names))})(?:\||\Z)", fault)
 
 
 def _statuses(codes: NDArray[np.uint32]) -> "pd.Categorical[str]":

@@ -7,9 +7,14 @@ from hypothesis import strategies as st
 from dutypoint import InputError, events
 from dutypoint.logs import write_table
 
-STATUS = dict(
-    h="healthy", F="fault", u="unfamiliar", b="bad_signal", w="settling", s="stopped"
-)  # fmt: skip
+STATUS = {
+    "h": "healthy",
+    "F": "fault",
+    "u": "unfamiliar",
+    "b": "bad_signal",
+    "w": "settling",
+    "s": "stopped",
+}
 
 
 def table(letters, time=None):
@@ -50,6 +55,12 @@ def test_the_cause_is_the_one_with_the_most_confidence_over_the_event():
     (event,) = events(verdicts).to_dict("records")
     assert (event["fault"], event["confidence"], event["size"]) == ("flow_gain", 0.9, -0.2)
     assert event["agreement"] == 0.4
+
+
+def test_a_group_is_one_answer_in_any_order():
+    verdicts = table("hFFFFFFFFh")
+    verdicts.loc[1:5, "fault"] = ["a|b", "b|a", "b|a", "b|a", "a|b"]
+    assert events(verdicts)[["fault", "agreement"]].iloc[0].tolist() == ["b|a", 5 / 8]
 
 
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])

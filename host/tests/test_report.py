@@ -120,7 +120,7 @@ def test_a_duty_outside_the_region_is_measured(report):
 @pytest.mark.parametrize(
     ("time", "onset"),
     [
-        (np.arange(3000) + 1_000.0, "began at 2000 "),
+        (np.arange(3000) + 1_000.0, "began at time 2000 "),
         (None, "began at row 1000 "),
         (
             pd.date_range("2025-10-26 02:50+02:00", periods=3000, freq="s").tz_convert("CET"),
@@ -155,7 +155,7 @@ def test_thinning_keeps_three_samples_in_a_million():
     chart = Chart(line.axis, Axis(0, 1))
     line.shade(chart, codes)
     line.draw_line(chart, "reading", values)
-    (style, stripe), (_, outline) = chart.layers
+    (style, stripe), _, (_, outline), _ = chart.layers
     points = np.array(outline.strip("Mz").split(), int).reshape(-1, 2)
     assert (style, stripe[:4]) == ("shade fault", "M600")
     assert points[points[:, 1] < SIDE].tolist() == [[600, 0]]

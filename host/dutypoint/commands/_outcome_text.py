@@ -1,33 +1,29 @@
 """What `check` found, laid out for the terminal."""
 
-from ..report.outcome import Outcome
+from ..report.outcome import Event, Outcome
 from ..report.spelling import count_text, share_text
 from ..report.words import verdict_of
-from ._summary_text import console, print_table
+from ._summary_text import console
 
 _MOST_EVENTS = 10
 
 
 def print_outcome(outcome: Outcome) -> None:
+    """One line for each event: a table would fold long names in the middle."""
     verdict, shown = verdict_of(outcome), outcome.main_events(_MOST_EVENTS)
     shares = ", ".join(f"{share_text(share)} {name}" for name, share in outcome.shares.items())
     lines = [f"{verdict.headline}.", f"{count_text(outcome.rows, 'row')}: {shares}."]
-    console().print("\n".join([*lines, *verdict.cautions]), soft_wrap=True)
-    total = len(outcome.events)
-    print_table(
-        f"\nThe {len(shown)} main events of {total:,}" if len(shown) < total else "",
-        ("Onset", "Lasted", "Outputs", "Likely cause", "Confidence", "Size"),
-        [
-            (
-                each.onset,
-                each.lasted,
-                ", ".join(each.outputs),
-                each.cause,
-                each.confidence,
-                each.size,
-            )
-            for each in shown
-        ],
-    )
+    lines += verdict.cautions
     if verdict.event:
-        console().print(f"{verdict.event.cause}: {verdict.event.advice}", soft_wrap=True)
+        lines += ["", *(_event_line(each) for each in shown)]
+        if others := len(outcome.events) - len(shown):
+            lines.append(f"... and {count_text(others, 'shorter event')}.")
+        lines += ["", f"What to check for event {verdict.event.number}:", *verdict.event.advice]
+    console().print("\n".join(lines), soft_wrap=True)
+
+
+def _event_line(event: Event) -> str:
+    return (
+        f"{event.number}. From {event.onset} for {event.lasted}: {event.cause} "
+        f"({event.certainty}), seen in {', '.join(event.outputs)}"
+    )

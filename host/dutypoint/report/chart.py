@@ -63,9 +63,10 @@ class Chart:
         held[across, grid - up] = True
         self._add(style, [f"M{a} {b}h0" for a, b in (np.argwhere(held) * SIDE // grid).tolist()])
 
-    def stripes(self, style: str, starts: Floats, ends: Floats) -> None:
+    def stripes(self, style: str, starts: Floats, ends: Floats, depth: int = SIDE + 20) -> None:
+        """Hung from the top of the chart."""
         edges = np.rint(self.x.place(np.column_stack([starts, ends]))).astype(int).tolist()
-        self._add(style, [f"M{start} -20V{SIDE + 20}H{end}V-20z" for start, end in edges])
+        self._add(style, [f"M{start} -20V{depth}H{end}V-20z" for start, end in edges])
 
     def _points(self, x: Floats, y: Floats) -> str:
         pairs = np.column_stack([self.x.place(x), SIDE - self.y.place(y)])
@@ -77,7 +78,7 @@ class Chart:
 
 
 def number_axis(
-    low: float, high: float, title: str = "", *, margin: float = 0.08, steps: int = 4
+    low: float, high: float, title: str = "", *, margin: float = 0.08, steps: int = 5
 ) -> Axis:
     if not np.isfinite(high - low):
         return Axis(0, 1, (), title)
@@ -97,7 +98,7 @@ def date_axis(first: pd.Timestamp, seconds: float) -> Axis:
     zone = first.tzinfo or dates.UTC
     start = first if first.tzinfo else first.tz_localize(zone)
     ends = [(start + pd.Timedelta(seconds=s)).to_pydatetime(warn=False) for s in (0, seconds)]
-    locator = dates.AutoDateLocator(zone, minticks=3, maxticks=8)
+    locator = dates.AutoDateLocator(zone, minticks=4, maxticks=9)
     ticks = np.asarray(locator.tick_values(*ends))
     formatter = dates.ConciseDateFormatter(locator, zone)
     formatter.formats[2], formatter.zero_formats[2:4] = "%d %b", ["%d %b", "%d %b"]

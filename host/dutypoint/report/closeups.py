@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dutypoint_edge.verdict import UNKNOWN
+from dutypoint_edge.verdict import UNKNOWN, Status
 
 from ..faults import CauseTrace, trace_causes
-from ..logs.log import Floats
+from ..logs.log import Floats, Mask
 from .chart import Axis, Chart, number_axis
 from .outcome import Event
-from .signals import Panel, output_panel
-from .spelling import span_text, unit_of
-from .timeline import COLUMNS, timeline
+from .signals import Panel, has, output_panel, status_codes
+from .spelling import span_text
+from .timeline import COLUMNS, Timeline, timeline
 
 MOST_OUTPUTS = 3
 _MOST_CAUSES = 5
@@ -51,8 +51,8 @@ def close_up(event: Event) -> CloseUp:
     panels = [output_panel(event.checked, line, name) for name in event.outputs[:MOST_OUTPUTS]]
     for panel in panels:
         for chart in filter(None, (panel.chart, panel.departure)):
-            onset = line.x[[event.onset_row - first]]
-            chart.stripes("onset", onset, onset)
+            onset = np.full(2, line.x[event.onset_row - first])
+            chart.line("onset", onset, np.array([chart.y.low, chart.y.high]))
     return CloseUp(event, panels, _ranking(event))
 
 
@@ -76,52 +76,54 @@ def _ranking(event: Event) -> Ranking | None:
     first_row, last_row = samples.source_rows[[onset, last]].tolist()
     line = timeline(event.checked.log, first_row, last_row)
     x = line.x[samples.source_rows[trace.samples + start] - first_row]
+    stopped = has(status_codes(event.checked, "status")[line.rows], Status.STOPPED)
     # The paper's plane sums the residuals over one window.
-    window = min(int(trace.samples[0]), alarm - start) + model.bank.window
-    early = trace.between(0, max(window, int(in_alarm.index[0])))
+    early = trace.between(0, int(in_alarm.index[0]) + model.bank.window)
     return Ranking(
         [(cause, style, float(means[cause])) for cause, style in styles.items()],
-        _over_time(trace.probabilities, styles, line.axis, x),
-        _plane(event, early, styles, x[: len(early.samples)] - line.x[0]),
+        _over_time(trace.probabilities, styles, line, x, stopped),
+        _plane(event, early, styles, trace.samples[: len(early.samples)] + start - onset + 1.0),
         span_text(event.checked.log, first_row, last_row) if last < end else "",
     )
 
 
-def _over_time(odds: pd.DataFrame, styles: dict[str, str], axis: Axis, x: Floats) -> Chart:
-    """Probabilities stacked from the likeliest up. Each stands until the next round."""
-    columns = np.arange(len(x)) * COLUMNS // 2 // len(x)
-    tops = odds[list(styles)].groupby(columns).mean().cumsum(axis="columns").to_numpy()
-    starts = x[np.flatnonzero(np.diff(columns, prepend=-1))]
-    steps = np.append(np.repeat(starts, 2)[1:], axis.high)
-    chart, below = Chart(axis, _SHARES), np.zeros(len(steps))
-    for style, top in zip(styles.values(), np.repeat(tops, 2, axis=0).T, strict=True):
-        chart.area(f"share {style}", steps, below, top)
+def _over_time(
+    odds: pd.DataFrame, styles: dict[str, str], line: Timeline, x: Floats, stopped: Mask
+) -> Chart:
+    """Probabilities stacked from the likeliest up. Each stands until the next round, at `x`."""
+    moments = np.linspace(line.x[0], line.x[-1], COLUMNS // 2)
+    rounds, rows = (np.searchsorted(each, moments, side="right") - 1 for each in (x, line.x))
+    tops = odds[list(styles)].assign(others=1.0).to_numpy()[rounds].cumsum(axis=1).clip(max=1)
+    tops[(rounds < 0) | stopped[rows]] = np.nan
+    chart, below = Chart(line.axis, _SHARES), np.zeros(len(moments))
+    for style, top in zip([*styles.values(), "other"], tops.T, strict=True):
+        chart.area(f"share {style}", moments, below, top)
         below = top
     return chart
 
 
 def _plane(event: Event, trace: CauseTrace, styles: dict[str, str], elapsed: Floats) -> Chart:
-    """Each candidate's cumulative residuals on two outputs. The best stays nearest the origin."""
+    """Each candidate's cumulative residuals on two outputs. The best stays nearest the origin.
+
+    Both are in noise bounds and on one scale, or an output that shows only noise would look as
+    telling as the other.
+    """
     model = event.checked.model
-    paths = trace.cumulative_residuals()
+    signals = model.signals[len(model.inputs) :]
+    bounds = [net.gamma * own.scale for net, own in zip(model.networks, signals, strict=False)]
+    paths = {cause: path / bounds for cause, path in trace.cumulative_residuals().items()}
     leading = [cause for cause in styles if cause in paths]
     ends = pd.DataFrame([paths[cause].iloc[-1] for cause in leading], columns=list(model.outputs))
     # Of the outputs that raised no alarm, the one that sets the candidates furthest apart.
-    telling = (ends.max() / ends.min()).sort_values(ascending=False, kind="stable").index
+    telling = (ends.max() - ends.min()).sort_values(ascending=False, kind="stable").index
     names = list(dict.fromkeys([*event.outputs, *telling]))[:2]
-
-    def axis(name: str) -> Axis:
-        unit = unit_of(model.signals[model.names.index(name)])
-        return _from_zero(float(ends[name].max()), f"{name} unexplained {unit and f'({unit})'}")
-
-    if len(names) == 2:
-        chart = Chart(axis(names[0]), axis(names[1]))
-    else:
-        chart = Chart(_from_zero(float(elapsed[-1]), "time after the onset"), axis(names[0]))
+    axes = [_from_zero(ends[names].max().max(), f"{name}, in noise bounds") for name in names]
+    across = axes[0] if len(names) == 2 else _from_zero(elapsed[-1], "samples after the onset")
+    chart = Chart(across, axes[-1])
     some = np.unique(np.linspace(0, len(elapsed) - 1, 60).astype(np.intp))
     for cause in [*(cause for cause in paths if cause not in styles), *leading[::-1]]:
-        across = paths[cause][names[0]].to_numpy() if len(names) == 2 else elapsed
-        x, y = across[some], paths[cause][names[-1]].to_numpy()[some]
+        x = (paths[cause][names[0]].to_numpy() if len(names) == 2 else elapsed)[some]
+        y = paths[cause][names[-1]].to_numpy()[some]
         chart.line(f"path {styles.get(cause, 'other')}", np.append(0, x), np.append(0, y))
         if cause in styles:
             chart.line(f"tip {styles[cause]}", x[-1:], y[-1:])
@@ -129,4 +131,4 @@ def _plane(event: Event, trace: CauseTrace, styles: dict[str, str], elapsed: Flo
 
 
 def _from_zero(most: float, title: str) -> Axis:
-    return number_axis(0, 1.1 * most or 1.0, title.strip(), margin=0, steps=5)
+    return number_axis(0, most or 1.0, title, margin=0.05, steps=6)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dutypoint_edge.advice import what_to_check
+from dutypoint_edge.advice import all_advice
 from dutypoint_edge.model import Model
 from dutypoint_edge.verdict import Status
 
 from ..alarm_events import events
 from ..checking import Checked
+from ..verdicts import causes_in
 from .spelling import share_text, size_text, span_text, time_text
 
 
@@ -35,7 +36,11 @@ class Event:
     cause: str
     confidence: str
     size: str
-    advice: str
+    advice: list[str]
+
+    @property
+    def certainty(self) -> str:
+        return f"confidence {self.confidence}{self.size and f', size {self.size}'}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +97,8 @@ def _event(number: int, checked: Checked, row: dict[Any, Any]) -> Event:
     # Local times repeat in the autumn, so the onset is the last row with its time.
     onset = int(np.flatnonzero(log.time[: first + 1] == row["onset"]).max(initial=0))
     lasted = span_text(log, onset, last)
-    causes = [row["fault"]] if row["fault"] in model.causes else row["fault"].split("|")
+    advice = all_advice(model)
+    causes = causes_in(model, row["fault"])
     return Event(
         number=number,
         checked=checked,
@@ -109,5 +115,5 @@ def _event(number: int, checked: Checked, row: dict[Any, Any]) -> Event:
         cause=" or ".join(causes),
         confidence=share_text(row["confidence"], decimals=0),
         size=size_text(model, causes[0], row["size"]),
-        advice=what_to_check(model, row["fault"]),
+        advice=[f"{each}: {advice[each]}" if causes[1:] else advice[each] for each in causes],
     )

@@ -22,7 +22,7 @@ from .closeups import close_up
 from .outcome import Outcome, outcome_of
 from .region import reach_of, region_maps
 from .signals import Panel, input_panel, output_panel, status_strip
-from .spelling import count_text, number_text, share_text, span_text, time_text
+from .spelling import count_text, number_text, share_text, span_text, time_text, unit_beside
 from .timeline import timeline
 from .words import learned_verdict_of, verdict_of
 
@@ -105,7 +105,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.globals["SIDE"] = SIDE
+    pages.globals.update(SIDE=SIDE, unit_beside=unit_beside)
     pages.filters.update(
         number=number_text, share=share_text, counted=count_text, duration=duration_text
     )

@@ -13,9 +13,9 @@ from ..learning.learn import kept_recording
 from ..logs.log import Floats
 from .chart import Chart
 from .signals import has, readings, scale_for, status_codes
-from .spelling import unit_of
+from .spelling import unit_beside
 
-_GRID = 80
+_GRID = 70
 
 
 @dataclass(frozen=True)
@@ -40,17 +40,19 @@ def region_maps(checks: Sequence[Checked], known: Sequence[tuple[float, float]])
     model, codes, count = checks[0].model, _codes(checks), len(known)
     learned, working = _learned(model), _working(codes)
     strange = has(codes, Status.UNFAMILIAR)
+    titles = [_title(signal) for signal in model.signals]
     charts = []
     for first in range(0, count, 2):
         pair = (first, first + 1) if first + 1 < count or count == 1 else (0, first)
         x, y = (_column(checks, model.signals[index]) for index in pair)
         box = [np.array(known[index] if index < count else (-np.inf, np.inf)) for index in pair]
-        axes = [
-            scale_for(values[working], values[strange], learned[:, index], edges, title=title)
+        across, up = (
+            scale_for(
+                values[working], values[strange], learned[:, index], edges, title=titles[index]
+            )
             for values, index, edges in zip((x, y), pair, box, strict=True)
-            for title in [_title(model.signals[index])]
-        ]
-        chart = Chart(*axes)
+        )
+        chart = Chart(across, up)
         chart.area("known", box[0], np.full(2, box[1][0]), np.full(2, box[1][1]))
         chart.dots("dots learned", learned[:, pair[0]], learned[:, pair[1]], _GRID)
         chart.dots("dots logged", x[working & ~strange], y[working & ~strange], _GRID)
@@ -81,4 +83,6 @@ def _working(codes: np.ndarray) -> np.ndarray:
 
 
 def _title(signal: Signal) -> str:
-    return f"{signal.name} ({signal.unit})" if unit_of(signal) else signal.name
+    return (
+        f"{signal.name} ({signal.unit})" if unit_beside(signal.name, signal.unit) else signal.name
+    )

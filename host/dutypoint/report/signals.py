@@ -10,7 +10,6 @@ from dutypoint_edge.verdict import STATUSES, Status
 from ..checking import Checked
 from ..logs.log import Floats, Mask
 from .chart import Axis, Chart, number_axis
-from .spelling import unit_of
 from .timeline import Timeline
 
 _SPIKES = 0.001  # the share of readings at each end that may lie off the scale
@@ -54,11 +53,11 @@ def output_panel(checked: Checked, line: Timeline, name: str) -> Panel:
 
     chart = draw(reading, low, high, ~has(codes, Status.BAD_SIGNAL))
     if not checked.model.inputs or not judged.any():
-        return Panel(name, unit_of(signal), chart)
-    # A fault of a few per cent is lost in the swings of the duty, and shows once they are taken off.
+        return Panel(name, signal.unit, chart)
+    # A fault of a few per cent is lost in the swings of the duty until they are taken off.
     level = np.where(judged, expected, np.nan)
     departure = draw(reading - level, low - level, high - level, judged)
-    return Panel(name, unit_of(signal), chart, departure)
+    return Panel(name, signal.unit, chart, departure)
 
 
 def input_panel(checked: Checked, line: Timeline, index: int, known: tuple[float, float]) -> Panel:
@@ -68,7 +67,7 @@ def input_panel(checked: Checked, line: Timeline, index: int, known: tuple[float
     line.shade(chart, status_codes(checked, "status")[line.rows])
     chart.area("band", line.x[[0, -1]], np.full(2, known[0]), np.full(2, known[1]))
     line.draw_line(chart, "reading", reading)
-    return Panel(signal.name, unit_of(signal), chart)
+    return Panel(signal.name, signal.unit, chart)
 
 
 def readings(checked: Checked, signal: Signal) -> Floats:

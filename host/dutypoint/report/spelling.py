@@ -5,9 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 
-from dutypoint_edge.model import Model, Signal
+from dutypoint_edge.model import Model
 
 from ..logs import Log
+from ..logs.names import split_unit
 from ..settings import duration_text
 
 
@@ -39,7 +40,7 @@ def time_text(log: Log, row: int) -> str:
     time = log.time[row]
     if isinstance(time, pd.Timestamp):
         return time.isoformat(" ", "milliseconds" if (log.period or 1) < 1 else "seconds")
-    return f"{time:.13g}" if log.period else f"row {time:.13g}"
+    return f"{'time' if log.period else 'row'} {time:.13g}"
 
 
 def span_text(log: Log, first: int, last: int) -> str:
@@ -62,6 +63,6 @@ def size_text(model: Model, cause: str, size: float) -> str:
     return number_text(size, 2)
 
 
-def unit_of(signal: Signal) -> str:
+def unit_beside(name: str, unit: str) -> str:
     """Empty if the name ends with it already."""
-    return "" if signal.name.rstrip(")]").endswith(signal.unit) else signal.unit
+    return "" if split_unit(name)[1] == unit else unit

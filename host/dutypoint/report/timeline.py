@@ -12,6 +12,7 @@ from ..logs.log import Floats, Rows
 from .chart import Axis, Chart, date_axis, number_axis
 
 COLUMNS = 700
+_FLAG_DEPTH = 15  # a pale stripe one pixel wide is easy to miss
 _GAP = 5  # periods with no row, which break a line
 
 
@@ -36,12 +37,13 @@ class Timeline:
         return np.fmin.reduceat(values, self.opens), np.fmax.reduceat(values, self.opens)
 
     def draw_line(self, chart: Chart, style: str, values: Floats) -> None:
-        least, most = (self._broken(each) for each in self.extremes(values))
-        x = self._broken(self.x[self.opens])
-        if len(self.opens) == len(values):
-            chart.line(style, x, least)
-        else:
-            chart.area(f"{style} thinned", x, least, most)
+        """Each column's mean, over its extremes where it holds several rows."""
+        x, known = self._broken(self.x[self.opens]), ~np.isnan(values)
+        if len(self.opens) < len(values):
+            chart.area(f"{style} thinned", x, *map(self._broken, self.extremes(values)))
+        sums = np.add.reduceat(np.where(known, values, 0), self.opens)
+        counts = np.add.reduceat(known, self.opens, dtype=np.intp)
+        chart.line(style, x, self._broken(sums / np.where(counts, counts, np.nan)))
 
     def draw_band(self, chart: Chart, low: Floats, high: Floats) -> None:
         edges = self.x[self.opens], self.extremes(low)[0], self.extremes(high)[1]
@@ -64,6 +66,8 @@ class Timeline:
             own = shown[firsts] == STATUSES.index(status)
             if healthy or status is not Status.HEALTHY:
                 chart.stripes(f"shade {status}", starts[firsts[own]], ends[lasts[own]])
+            if status is Status.FAULT:
+                chart.stripes("flag fault", starts[firsts[own]], ends[lasts[own]], _FLAG_DEPTH)
 
     def _broken(self, columns: Floats) -> Floats:
         return np.insert(columns.astype(np.float64), self.gaps, np.nan)

@@ -11,7 +11,7 @@ _WELL_JUDGED = 0.9  # of the running time
 _WORTH_A_WORD = 0.05
 _WHY_NOT_JUDGED = {
     Status.UNFAMILIAR: "the duty was outside what the model knows. If the machine was healthy "
-    "then, `refine` the model with this log",
+    "then, refine the model with this log",
     Status.BAD_SIGNAL: "a reading was missing, frozen or out of range. Check the sensors and the "
     "logger",
     Status.SETTLING: "the monitor was settling after a start or a gap",
@@ -67,6 +67,6 @@ def learned_verdict_of(outcome: Outcome) -> Verdict:
 
 def _alarm_headline(count: int, main: Event) -> str:
     if main.cleared:
-        return "A fault came and cleared" if count == 1 else f"{count:,} faults came and cleared"
+        return "A fault came and cleared" if count == 1 else f"{count:,} alarms came and cleared"
     earlier = f", after {count_text(count - 1, 'other event')}" if count > 1 else ""
     return f"A fault still stands at the end of the log{earlier}"
