@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from dutypoint_edge._native import ffi, lib
 
 from benchmarks.shapes import precise_model, random_model
+from dutypoint_edge._native import ffi, lib
 from dutypoint_edge.image import open_image, pack_image
 from dutypoint_edge.kernels import Kernel, kernel_macros
 from dutypoint_edge.model import Region

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 
 from dutypoint_edge._native import lib
-
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.kernels import Kernel
 from dutypoint_edge.model import Limits, Model

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from dutypoint_edge._native import ffi, lib
 from numpy.typing import NDArray
 
+from dutypoint_edge._native import ffi, lib
 from dutypoint_edge.image import OpenImage, open_image, pack_image
 from dutypoint_edge.kernels import Kernel
 from dutypoint_edge.model import UNBOUNDED, Model, Network
