@@ -35,8 +35,8 @@ def _rmse(verdicts: pd.DataFrame, log: pd.DataFrame, name: str, first: int = 0) 
     return float(np.sqrt(np.mean(errors[first:] ** 2)))
 
 
-def skab(folder: Path, every: int = 1) -> Iterator[Row]:
-    """In each labelled file the first 400 rows train a fresh model, and the rest are scored."""
+def skab_scores(folder: Path, every: int = 1) -> tuple[float, float]:
+    """F1 and FAR. In each file the first 400 rows train a fresh model; the rest are scored."""
     counts = np.zeros((2, 2))
     for path in sorted((folder / "skab").glob("[ov]*/*.csv"))[::every]:
         log = read_log(path).to_frame()
@@ -45,7 +45,11 @@ def skab(folder: Path, every: int = 1) -> Iterator[Row]:
         alarms = (check(model, rest)["status"] == "fault").to_numpy(int)
         np.add.at(counts, (rest["anomaly"].to_numpy(int), alarms), 1)
     (quiet, false), (missed, found) = counts
-    f1, far = found / (found + (false + missed) / 2), false / (false + quiet)
+    return found / (found + (false + missed) / 2), false / (false + quiet)
+
+
+def skab(folder: Path, every: int = 1) -> Iterator[Row]:
+    f1, far = skab_scores(folder, every)
     yield "SKAB, labelled files", f"F1 {f1:.3f}, FAR {far:.1%}"
 
 

@@ -1,5 +1,6 @@
 """The `.dpt` file: a zip of `model.json` and the attachments, described in docs/formats.md."""
 
+import hashlib
 import io
 import json
 import zipfile
@@ -16,6 +17,7 @@ from .model import Model
 
 FORMAT_VERSION = 1
 MOST_BYTES = 256 * 2**20
+_DIGEST = 64
 _MAIN = "model.json"
 _ATTACHED = "attachments/"
 
@@ -25,11 +27,20 @@ def save_model(model: Model, path: StrPath) -> None:
     body = cattrs.unstructure(replace(model, attachments={}))
     text = json.dumps({"dutypoint_format": FORMAT_VERSION, **body}, allow_nan=False)
     members = {_ATTACHED + name: data for name, data in sorted(model.attachments.items())}
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.comment = bytes(_DIGEST)
         for name, data in {_MAIN: text.encode(), **members}.items():
             entry = zipfile.ZipInfo(name)  # dated 1980, not now
             entry.create_system = 3  # else it says which system wrote it
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    with replacing(path) as scratch:
+        scratch.write_bytes(_sealed(stream.getvalue()))
+
+
+def _sealed(data: bytes) -> bytes:
+    """The zip's comment, which ends the file, becomes the SHA-256 of all before it."""
+    return data[:-_DIGEST] + hashlib.sha256(data[:-_DIGEST]).hexdigest().encode()
 
 
 def load_model(path: StrPath) -> Model:
@@ -70,6 +81,8 @@ def _parse(data: bytes, path: StrPath) -> Model:
             f"{path} has format {body['dutypoint_format']}, and this dutypoint reads up to "
             f"{FORMAT_VERSION}. Upgrade dutypoint."
         )
+    if data != _sealed(data):
+        raise ValueError("wrong checksum")
     attachments = {name.removeprefix(_ATTACHED): content for name, content in members.items()}
     model = replace(cattrs.structure(body, Model), attachments=attachments)
     open_image(pack_image(model))

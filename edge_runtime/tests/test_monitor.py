@@ -17,9 +17,9 @@ LINE = Network((0,), 0, (1.0, 0.0), (1e-3, 0.0, 1e-3), gamma=0.1)
 LIMITS = Limits(0.12, (0.08, 0.04, 0.025), 0.05, 0.025, reach=(1.0,))
 MODEL = Model(
     signals=tuple(
-        Signal(name, 0.0, 1.0, valid_low=-100, valid_high=100, frozen_after=20) for name in "uyz"
+        Signal(name, 2.0, 1.0, valid_low=-100, valid_high=100, frozen_after=20) for name in "uyz"
     ),
-    regions=(Region(0.5, 3.0, -0.5, 0.5),),
+    regions=(Region(-1.5, 1.0, -0.5, 0.5),),
     filters=(),
     networks=(LINE, LINE),
     limits=(LIMITS, LIMITS),
@@ -119,7 +119,7 @@ def test_a_frozen_reading_is_a_bad_signal_and_leaves_no_alarm_behind(column):
 
 def test_a_reading_pinned_where_it_should_be_is_a_bound():
     signals = tuple(replace(s, live_high=2.1) if s.name == "y" else s for s in MODEL.signals)
-    model = replace(MODEL, signals=signals, networks=(replace(LINE, rail_high=2.1), LINE))
+    model = replace(MODEL, signals=signals, networks=(replace(LINE, rail_high=0.1), LINE))
     rows = healthy()
     rows[:, 1] = np.minimum(rows[:, 1], 2.1)
     assert runs(rows, model)[-1] == ("healthy", 3)

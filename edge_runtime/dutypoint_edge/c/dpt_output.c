@@ -130,10 +130,16 @@ DPT_API void dpt_output_step(const dpt_model_t *model, dpt_state_t *state, uint3
     const DPT_ROM dpt_network_t *network = &model->networks[output];
     const DPT_ROM dpt_limits_t *limits = &model->limits[output];
     dpt_output_state_t *own = &state->outputs[output];
-    const dpt_reading_t quality =
+    dpt_reading_t quality =
         dpt_signal_step(signal, &state->signals[index], reading, sample->running);
     const bool unfed = (sample->bad_inputs & network->input_mask) != 0u;
     dpt_status_t status;
+
+    /* A fault can pin a reading at a full scale that the healthy log never reached. */
+    if ((quality == DPT_READING_FROZEN) && own->alarm.active &&
+        (dpt_abs(reading - signal->centre) > signal->scale)) {
+        quality = DPT_READING_GOOD;
+    }
 
     dpt_kernel_evaluate(model, output, state->features, &evidence->prediction);
     const float expected =
