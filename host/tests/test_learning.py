@@ -58,7 +58,9 @@ def test_numpy_and_the_c_monitor_predict_alike_through_gaps_and_dropouts():
     values, missed = np.ascontiguousarray(log, np.float32), np.zeros(len(log), np.uint32)
     values[500:503, 0], missed[1000], missed[2000] = np.nan, 4, 50
     source, output = model.signals
-    timeline = Timeline.of(Recording.of(values, missed), (values.T[:1] - source.centre) / source.scale)
+    timeline = Timeline.of(
+        Recording.of(values, missed), (values.T[:1] - source.centre) / source.scale
+    )
     features, network = model_features(model), model.networks[0]
     for feature, each in zip(features[1:], model.filters, strict=True):
         timeline.starts[feature] = each.start_gain, each.start_offset

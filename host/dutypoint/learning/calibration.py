@@ -14,7 +14,7 @@ from dutypoint_edge.verdict import STATUSES, Status
 from ..verdicts import verdict_records
 from .arrays import run_lengths
 from .drift import drift_allowance, is_drifting
-from .limits import alarm_limits, residuals_of
+from .limits import alarm_limits, residuals_of, wild
 from .output import Learned
 from .recording import Recording
 from .starts import learn_starts
@@ -52,12 +52,13 @@ def calibrate(
         read = ~np.isnan(residuals[output].errors)
         rows = read & judged[output]
         steady = residuals[output].only(rows if rows.sum() > read.sum() / 4 else read)
-        drift = drift_allowance(survey, output, own, steady.errors, model.period or 1.0)
+        calm = steady.errors[~wild(steady.errors, own.estimate.gamma)]
+        drift = drift_allowance(survey, output, own, calm, model.period or 1.0)
         limits.append(
             alarm_limits(sureness, steady, drift, own.estimate.gamma, rate / len(learned))
         )
         usual = float(np.median(widening(limits[-1], steady.expected, steady.swing)))
-        found.append({"drifting": is_drifting(steady.errors), "usual_widening": usual})
+        found.append({"drifting": is_drifting(calm), "usual_widening": usual})
     model, alarms = _quieted(replace(model, limits=tuple(limits)), survey.recording, rate)
     return model, [{**each, "alarms": count} for each, count in zip(found, alarms, strict=True)]
 

@@ -54,6 +54,11 @@ def residuals_of(survey: Survey, output: int, learned: Learned) -> Residuals:
     )
 
 
+def wild(errors: Floats, gamma: float) -> Mask:
+    """Errors that no noise explains."""
+    return np.abs(errors) > max(6 * typical_error(errors), gamma)
+
+
 def alarm_limits(
     sureness: Limits, residuals: Residuals, drift: Drift, gamma: float, rate: float
 ) -> Limits:
@@ -64,11 +69,11 @@ def alarm_limits(
     gamma *= weight
     rate /= _TESTS
 
-    wild = np.abs(errors) > max(6 * typical_error(errors), gamma)
-    runs = run_lengths(wild)
+    glitches = wild(errors, gamma)
+    runs = run_lengths(glitches)
     glitch = int(runs[runs < MOST_ON_DELAY].max(initial=0))  # a longer run was an event
     on_delay = int(np.clip(glitch + 1 + glitch // 2, LEAST_ON_DELAY, MOST_ON_DELAY))
-    calm = errors[~wild]
+    calm = errors[~glitches]
 
     def limit(mean_rate: float) -> float:
         level = max(

@@ -6,7 +6,7 @@ from scipy.ndimage import binary_dilation
 from dutypoint_edge._native import lib
 from dutypoint_edge.model import Region
 
-from .arrays import Floats, Rows
+from .arrays import Floats, Mask, Rows
 from .dynamics import running_mean
 from .levenberg import FOLDS
 from .thresholds import independent_looks
@@ -25,11 +25,13 @@ def moves_of(series: Floats) -> Floats:
 def learn_region(values: Floats, moves: Floats, fold: Rows, step: float) -> Region:
     """`step` is the input's resolution: one step more than was seen is no new operating point."""
     low, high = float(values.min()), float(values.max())
-    jitter = float(np.median(np.abs(np.diff(moves))))
     working = float(np.ptp(np.quantile(values, [0.01, 0.99])))  # without run-ups
     # A short log has not yet shown the extremes that its own wandering will reach.
     share = lib.DPT_VALUE_MARGIN + min(1 / np.sqrt(independent_looks(values)), 0.15)
-    margin = max(share * working, min(3 * jitter, working / 4), 1.5 * step, 0.02)
+    known = ~np.isnan(moves)
+    values, moves, fold = values[known], moves[known], fold[known]
+    jitter = float(np.median(np.abs(np.diff(moves, prepend=0))))
+    margin = max(float(share) * working, min(3 * jitter, working / 4), 1.5 * step, 0.02)
     # A move one way vouches for the same move back.
     reach = max(_MOVE_MARGIN * float(np.quantile(np.abs(moves), 0.9999)), 2.5 * step, 0.02)
     box = Region(low - margin, high + margin, -reach, reach)
@@ -37,7 +39,7 @@ def learn_region(values: Floats, moves: Floats, fold: Rows, step: float) -> Regi
 
 
 def _unseen(box: Region, values: Floats, moves: Floats, fold: Rows) -> tuple[int, ...]:
-    """Pairs of value and move that never came together, where the log is full enough to tell.
+    """Values that the input only ever passed at speed, where the log is full enough to tell.
 
     A valve driven by a sine never rests in mid-stroke, so its model knows nothing of that.
     """
@@ -45,10 +47,10 @@ def _unseen(box: Region, values: Floats, moves: Floats, fold: Rows) -> tuple[int
     counts = np.bincount(fold * CELLS**2 + cell, minlength=FOLDS * CELLS**2)
     by_fold = counts.reshape(FOLDS, CELLS, CELLS)
     everything = by_fold.sum(axis=0)
-    surprises = sum(own[~_near(everything - own > 0)].sum() for own in by_fold)
+    surprises = sum(own[_holes(everything - own > 0)].sum() for own in by_fold)
     if surprises > _SURPRISES * len(values):
         return box.unseen
-    bits = np.packbits(~_near(everything > 0).ravel(), bitorder="little")
+    bits = np.packbits(_holes(everything > 0).ravel(), bitorder="little")
     return tuple(bits.view("<u4").tolist())
 
 
@@ -56,5 +58,13 @@ def _cells(series: Floats, low: float, high: float) -> Rows:
     return np.clip((series - low) * CELLS / (high - low), 0, CELLS - 1).astype(np.intp)
 
 
-def _near(seen: np.ndarray) -> np.ndarray:
-    return np.asarray(binary_dilation(seen, np.ones((5, 3), bool)))
+def _holes(seen: Mask) -> Mask:
+    """For each value that was met, the cells from rest out to the slowest move near it."""
+    near = binary_dilation(seen, np.ones((5, 3), bool))
+    rest = CELLS // 2
+    down, up = (
+        ~np.maximum.accumulate(half, axis=1) for half in (near[:, rest - 1 :: -1], near[:, rest:])
+    )
+    return np.asarray(
+        np.hstack([down[:, ::-1], up]) & (near.any(axis=1) & down[:, 0] & up[:, 0])[:, None]
+    )

@@ -47,14 +47,16 @@ def describe(name: str, unit: str, series: Floats) -> Signal:
     scale = max((high - low) / 2, 1e-3 * magnitude if low == high else 1e-6 * magnitude)
     rail_low, rail_high = rails(series)
     bound = _VALID_MAGNITUDES * magnitude if low != 0 or high != 0 else 1e9
+    # Codes for a lost reading, such as -9999, are mostly far below zero.
+    least = -bound / 10 if low > -0.1 * magnitude else -bound
     return Signal(
         name=name,
         unit=unit,
         centre=float(np.float32((low + high) / 2)),
         scale=float(np.float32(scale)),
-        valid_low=-bound,
+        valid_low=least,
         valid_high=bound,
-        live_low=max(rail_low, -bound),
+        live_low=max(rail_low, least),
         live_high=min(rail_high, bound),
         frozen_after=_frozen_after(series, (series > rail_low) & (series < rail_high)),
     )

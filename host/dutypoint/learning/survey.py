@@ -79,13 +79,16 @@ class Survey:
     def regions(self, lagging: Collection[int]) -> tuple[Region, ...]:
         """`lagging` are the inputs that some output follows with a lag."""
         timeline, rows = self.timeline, np.flatnonzero(self.usable)
-        settled = timeline.ages[timeline.slots[rows]] > 12
+        # Just after a gap the recent mean is no mean yet, so the move is not known.
+        slots, settled = timeline.slots[rows], self.recording.settled[rows]
+        young = (timeline.ages[slots] <= 12) & ~settled
         regions = []
         for series in timeline.inputs:
-            values, moves = series[timeline.slots[rows]], moves_of(series)[timeline.slots[rows]]
-            regions.append(
-                learn_region(values, moves * settled, self.fold[rows], resolution(values))
+            moves = np.where(
+                young & ~young.all(), np.nan, moves_of(series)[slots] * ~(settled | young)
             )
+            values = series[slots]
+            regions.append(learn_region(values, moves, self.fold[rows], resolution(values)))
         return tuple(
             replace(region, catch_up=_SLOW_CATCH_UP) if index in lagging else region
             for index, region in enumerate(regions)

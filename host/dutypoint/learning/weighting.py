@@ -40,8 +40,9 @@ def with_widening(limits: Limits, errors: Floats, expected: Floats, swing: Float
         costs = np.array([np.log(np.mean((size / w) ** 2)) / 2 + np.log(w).mean() for w in widths])
         return options[int(costs.argmin())] if costs.min() < costs[0] - _WORTH else options[0]
 
+    calm = np.where(np.abs(errors) < 8 * typical_error(errors), errors, 0)
     # The level goes first and by the quick mean, which the limits that matter most are set on.
     options = [replace(limits, level_gain=float(gain)) for gain in _LEVEL_GAINS]
-    limits = likeliest([limits, *options], running_mean(errors, lib.DPT_QUICK_RATE))
+    limits = likeliest([limits, *options], running_mean(calm, lib.DPT_QUICK_RATE))
     gains = np.geomspace(0.03, 3, 9) / swing.mean()
     return likeliest([limits, *(replace(limits, swing_gain=float(g)) for g in gains)], errors)
