@@ -27,7 +27,7 @@ def cli():
 
 @pytest.fixture(scope="session")
 def public_data():
-    """The folder of public data sets described in docs/figures.md."""
+    """The folder of public data sets described in docs/figures/README.md."""
     folder = os.environ.get("DUTYPOINT_DATA")
     if not folder:
         pytest.skip("DUTYPOINT_DATA names no folder of public data")

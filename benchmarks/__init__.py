@@ -1,1 +1,1 @@
-"""Measurements behind docs/figures.md. Run one with `python -m benchmarks.NAME`."""
+"""Measurements behind docs/figures/. `python -m benchmarks` runs them all."""

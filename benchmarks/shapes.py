@@ -30,7 +30,7 @@ def random_model(
     names = [f"u{i}" for i in range(inputs)] + [f"y{o}" for o in range(outputs)]
     limits = Limits(0.03, (0.02, 0.01, 0.008), 0.01, 0.006, reach=(1.0,) * inputs)
     return Model(
-        signals=tuple(Signal(name, 10.0, 10.0, valid_low=-400.0, valid_high=400.0) for name in names),
+        signals=tuple(Signal(name, 10.0, 10.0, "", -400.0, 400.0) for name in names),
         regions=(Region(-1.0, 1.0, -2.0, 2.0),) * inputs,
         filters=tuple(Filter(k, k % inputs, 0.3) for k in range(filters)),
         networks=tuple(network() for _ in range(outputs)),

@@ -1,4 +1,4 @@
-"""Builds the C monitor as `dutypoint_edge._native`, with its declarations taken from the headers."""
+"""Builds the C monitor as `dutypoint_edge._native`, with declarations taken from the headers."""
 
 import re
 import sys

@@ -23,4 +23,4 @@ class ReportingGroup(click.Group):
             where = f"{error.filename}: " if error.filename else ""
             message, status = f"{where}{error.strerror or error}", InputError.exit_status
         click.echo(f"Error: {message}", err=True)
-        ctx.exit(status)
+        raise click.exceptions.Exit(status)

@@ -1,4 +1,4 @@
-"""A fitted model as plain data. Fields that share a name with one in `c/dpt_model.h` mean the same."""
+"""A fitted model as plain data. `c/dpt_model.h` explains the fields of the same names."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -108,8 +108,8 @@ class Limits:
 class Model:
     """All that a monitor needs, and what the host tool keeps beside it.
 
-    `signals` are the inputs, then the outputs, then the gate's signal if it is neither. `facts` (for
-    `show`) and `attachments` (what `refine` and `teach` keep of earlier logs) never reach a monitor.
+    `signals` are the inputs, then the outputs, then the gate's signal if it is neither. `facts`
+    (for `show`) and `attachments` (what is kept of earlier logs) never reach a monitor.
     """
 
     signals: tuple[Signal, ...]

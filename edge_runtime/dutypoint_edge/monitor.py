@@ -48,7 +48,7 @@ class Monitor:
     def replay(self, readings: Any, missed: Any) -> bytearray:
         """Judge many samples, and return their raw verdicts one after another.
 
-        The arguments are buffers: float32 [samples, signals], and uint32 periods skipped before each.
+        Both are buffers: float32 [samples, signals], and uint32 periods skipped before each.
         """
         values, gaps = ffi.from_buffer("float[]", readings), ffi.from_buffer("uint32_t[]", missed)
         if len(values) != len(gaps) * len(self._names):

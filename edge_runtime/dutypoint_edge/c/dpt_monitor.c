@@ -117,6 +117,9 @@ static void dpt_read_inputs(const dpt_model_t *model, dpt_state_t *state, const 
                 state->regions[i].recent_mean = value;
             }
             sample->excess[i] = dpt_region_step(&model->regions[i], &state->regions[i], value);
+            if (!sample->running) {
+                state->regions[i].strangeness = 0u; /* standing still is no duty */
+            }
             sample->outside = sample->outside || (dpt_bits(sample->excess[i]) != 0u);
             state->features[i] = value;
             good_inputs |= bit;
