@@ -1,0 +1,59 @@
+"""Scoring the names given to one fault, whoever gave them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dutypoint_edge.verdict import UNKNOWN
+
+SURE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Named:
+    """`answers` has an entry for each row under the fault `truth`, missing where no alarm stands."""
+
+    truth: str
+    answers: "pd.Series[str]"
+
+    @property
+    def alarmed(self) -> float:
+        return float(self.answers.notna().mean())
+
+    @property
+    def usual(self) -> str:
+        """The commonest answer, whatever the order within a group."""
+        counts = self.answers.value_counts()
+        groups = counts.groupby(lambda text: "|".join(sorted(str(text).split("|")))).sum()
+        return str(groups.idxmax()) if groups.any() else "-"
+
+    def score(self, answer: str) -> float:
+        """1/n for a group of n that holds the truth."""
+        group = answer.split("|")
+        return (self.truth in group) / len(group)
+
+    @property
+    def scores(self) -> "pd.Series[float]":
+        """For each row in alarm."""
+        given = self.answers.dropna().astype(str)
+        return given.map({answer: self.score(answer) for answer in given.unique()}).astype(float)
+
+    @property
+    def right(self) -> float:
+        """The mean score over all rows, with 0 for a row that is not in alarm."""
+        return float(self.scores.sum() / len(self.answers))
+
+    @property
+    def wrong(self) -> bool:
+        """The usual answer is a name, and the wrong one."""
+        return self.usual not in (UNKNOWN, "-") and not self.score(self.usual)
+
+
+def percent(share: float | np.floating) -> str:
+    return f"{share:.0%}"
+
+
+def shown(answer: str) -> str:
+    """Safe in a Markdown table."""
+    return answer.replace("|", " or ")

@@ -1,0 +1,45 @@
+"""The valve's monitor as the benchmarks teach it: on random ramps, with no sizes given."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from dutypoint import Fault, Model, fit, simulate, teach
+from dutypoint.plants import VALVE_SCENARIOS
+
+INPUTS, OUTPUTS = ["CV", "P1", "P2", "T"], ["X", "F"]
+FAULTS = list(dict.fromkeys(scenario.fault.name for scenario in VALVE_SCENARIOS))
+_STRENGTHS = (0.25, 0.5, 0.75)
+_LESSON_SECONDS = 1200
+
+Lessons = Mapping[str, Sequence[pd.DataFrame]]
+
+
+def healthy_log(seed: int) -> pd.DataFrame:
+    return simulate("valve", seed=10_000 * seed + 9000)
+
+
+def lessons(seed: int, faults: Sequence[str] = tuple(FAULTS)) -> Lessons:
+    """A log at each abrupt strength, and at full strength too where a scenario grows to it."""
+    growing = {scenario.fault.name for scenario in VALVE_SCENARIOS if scenario.fault.ramp}
+    return {
+        name: [
+            simulate(
+                "valve",
+                _LESSON_SECONDS,
+                fault=Fault(name, strength),
+                seed=10_000 * seed + 5000 + 10 * FAULTS.index(name) + index,
+            )
+            for index, strength in enumerate(_STRENGTHS + (1.0,) * (name in growing))
+        ]
+        for name in faults
+    }
+
+
+def taught_model(
+    healthy: pd.DataFrame, logs: Lessons, outputs: Sequence[str] = tuple(OUTPUTS), **options: int
+) -> Model:
+    model = fit(healthy, inputs=INPUTS, outputs=outputs, **options)  # type: ignore[arg-type]
+    for name, own in logs.items():
+        model = teach(model, own, fault=name)
+    return model
