@@ -12,10 +12,13 @@ Row = dict[str, Any]
 
 # Prior odds, in bits against. Instruments err in gain more often than in offset, and a fault that
 # this machine has had is likelier than either.
-_HANDICAPS = {"taught": 0.0, "pump": 2.5, "gain": 3.0, "offset": 4.0}
+_HANDICAPS = {"taught": 0.0, "pump": 2.5, "gain": 3.0, "offset": 4.25}
 # A head is only near its fault, so it is not ruled out by a rival that fits a little better.
 _LEEWAY = 0.3  # bits in each round
 _BEND = 0.15
+# Faults grow, but seldom heal: a cause whose severity must keep falling to fit is the wrong one.
+# Only a fault that was taught at a single operating point may follow the duty both ways.
+_FIRM, _LOOSE = 0.97, 0.25
 _GAINS = (-1.0, 2.0)
 
 # Rough instructions on a core with an FPU. They only decide which step weighs which candidate.
@@ -58,6 +61,7 @@ def _derived(model: Model) -> Iterator[Row]:
         furthest = 1 + abs(signal.centre) / signal.scale if is_input else UNBOUNDED
         shared = {
             "index": index,
+            "firmness": _FIRM,
             "size_base": 0.0,
             "work": _CHANNEL_COST * len(model.outputs) + sum(map(_prediction_cost, readers)),
         }
@@ -85,6 +89,7 @@ def _add_fault(fault: FaultModel, cause: int, tables: dict[str, list[Any]]) -> I
             "index": len(tables["heads"]),
             "least": fault.severities[0] if rank == 1 else 0.0,
             "most": fault.severities[1] if fault.apart or rank == len(fault.heads) else 1.0,
+            "firmness": _LOOSE if fault.apart else _FIRM,
             "size_base": milder_size,
             "size_scale": head.size - milder_size,
             "handicap": _bits(_HANDICAPS["taught" if fault.taught else "pump"]),

@@ -42,6 +42,7 @@ typedef struct {
     uint32_t step;  /* the step of the round in which it is weighed; never falls */
     float least;    /* severity */
     float most;
+    float firmness; /* the share of its precision that the severity keeps when pulled towards 0 */
     float size_base; /* the size that is reported is size_base + severity * size_scale */
     float size_scale;
     uint32_t handicap; /* -log2 of its prior odds, in DPT_ONE_BIT */

@@ -16,6 +16,7 @@
  * candidate more than its share of this beyond what it costs `unknown`. */
 #define DPT_OWN_TROUBLE ((uint32_t)6u * DPT_BIT)
 
+#define DPT_QUIET_TOLL (DPT_ONE_BIT / 4)
 #define DPT_UNKNOWN_GIFT (DPT_ONE_BIT / 2) /* how much better than `unknown` a cause must do */
 #define DPT_CLEAR_SIGN 25.0f               /* variances */
 #define DPT_FAINT 0.3f
@@ -70,7 +71,9 @@ DPT_API void dpt_weigh_candidate(const dpt_model_t *model, const dpt_round_t *ro
     float move = pull / (precision + information);
     const float surprise = move * pull * precision;
     if (surprise > (DPT_SURPRISE * information)) {
-        precision *= dpt_max((DPT_SURPRISE * information) / surprise, DPT_LEAST_TRUST);
+        const bool healing = (move * standing->severity) < 0.0f;
+        const float least = healing ? candidate->firmness : DPT_LEAST_TRUST;
+        precision *= dpt_max((DPT_SURPRISE * information) / surprise, least);
         move = pull / (precision + information);
     }
     const float severity = dpt_clamp(standing->severity + move, candidate->least, candidate->most);
@@ -110,8 +113,12 @@ static int32_t dpt_unknown_surprise(const dpt_model_t *model, const dpt_observat
 {
     const dpt_channel_t *channel = &seen->channels[c];
     const bool pinned = (c < DPT_OUTPUTS(model)) && (((seen->pinned >> c) & 1u) != 0u);
-    return pinned ? ((dpt_log2(channel->variance) / 2) + DPT_ONE_BIT)
-                  : dpt_surprise(channel->value * channel->value, dpt_max(power, channel->variance));
+    const float square = channel->value * channel->value;
+    const int32_t quiet = dpt_surprise(square, channel->variance);
+    const int32_t loud = pinned ? (dpt_log2(channel->variance) / 2)
+                                : dpt_surprise(square, dpt_max(power, channel->variance));
+    const int32_t shown = pinned ? (loud + DPT_ONE_BIT) : loud;
+    return ((quiet + DPT_QUIET_TOLL) < shown) ? (quiet + DPT_QUIET_TOLL) : shown;
 }
 
 DPT_API bool dpt_weigh_unknown(const dpt_model_t *model, dpt_round_t *round, dpt_unknown_t *unknown)
