@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import pandas as pd
+import pyarrow as pa
 
 from dutypoint_edge.model import Model
 from dutypoint_edge.monitor import Monitor
@@ -30,6 +31,8 @@ def check(model: Model, log: LogSource, *, options: ReadOptions = AS_FOUND) -> p
 def judge(model: Model, log: LogSource, options: ReadOptions = AS_FOUND) -> Checked:
     """As `check`, for those who need the readings too."""
     read = as_log(log, model.names, options)
+    # Arrow keeps the memory in which it parsed the file, which is more than the log itself takes.
+    pa.default_memory_pool().release_unused()
     samples = align(read, model.period)
     raw = Monitor(model).replay(samples.values, samples.missed)
     return Checked(model, read, samples, row_verdicts(model, raw, read, samples))

@@ -24,7 +24,11 @@ def verdict_records(model: Model, raw: bytes | bytearray) -> NDArray[np.void]:
 def verdict_table(
     model: Model, raw: bytes | bytearray, time: "pd.Index[Any]", missed: NDArray[np.uint32]
 ) -> pd.DataFrame:
-    """One row for each verdict, with the columns that docs/verdicts.md describes."""
+    """One row for each verdict, with the columns that docs/verdicts.md describes.
+
+    No signal's name can clash with a column: each of an output's columns ends in one of four
+    suffixes, none of which ends another or any of the table's own names.
+    """
     records = verdict_records(model, raw)
     faulty = records["status"] == STATUSES.index(Status.FAULT)
     columns: dict[str, Any] = {
@@ -39,10 +43,13 @@ def verdict_table(
         for part in ("expected", "low", "high"):
             columns[f"{name}_{part}"] = output[part]
         columns[f"{name}_status"] = _statuses(output["status"])
-    periods = np.cumsum(missed.astype(np.int64) + 1)
-    onset_rows = np.searchsorted(periods, periods - records["onset_age"])
-    columns["onset"] = pd.Series(time[onset_rows]).where(faulty).array
-    return pd.DataFrame(columns)
+    periods = np.cumsum(missed + np.int64(1))
+    onset_rows = np.full(len(records), -1)
+    onset_rows[faulty] = np.searchsorted(periods, periods[faulty] - records["onset_age"][faulty])
+    columns["onset"] = pd.Series(time.take(onset_rows)).where(faulty).array
+    # The bands stay views of `raw`, where a copy would double the peak memory of a long log.
+    # Only `bytes` are copied, since they would make the table read-only.
+    return pd.DataFrame(columns, copy=isinstance(raw, bytes))
 
 
 def causes_in(model: Model, fault: str) -> list[str]:

@@ -229,7 +229,7 @@ def test_the_page_in_a_browser(crowded, width):
         expect(page.locator("#signals figcaption b").first).to_have_text(MARKUP)
         page.get_by_role("link", name="Event 1").click()
         expect(page.locator("#event-1 h3")).to_be_in_viewport()
-        for drawn in ("path.reading", "path.shade.fault", "path.share", "path.tip"):
+        for drawn in ("path.reading", "path.shade.fault", "path.share", "path.path.cause0"):
             expect(page.locator(f"#event-1 {drawn}").first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert (asked, complaints) == ([crowded.as_uri()], [])
