@@ -52,7 +52,6 @@ def _replay_row(plant: str, model: Model) -> list[object]:
 
 
 @click.command(help=__doc__)
-@click.argument("data_folder", type=Path, required=False, expose_value=False)
 @click.option("--short", is_flag=True, help="Take seconds.")
 def main(short: bool) -> None:
     models = {

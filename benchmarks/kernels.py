@@ -142,7 +142,6 @@ def _whole_step(case: Case) -> list[object]:
 
 
 @click.command(help=__doc__)
-@click.argument("data_folder", type=Path, required=False, expose_value=False)
 @click.option("--short", is_flag=True, help="Take seconds.")
 def main(short: bool) -> None:
     cores = ["cortex-m4f"] if short else ["cortex-m4f", "cortex-m0", "rv32"]

@@ -30,7 +30,6 @@ def _pandas_read(path: Path, spelling: str, separator: str, decimal: str) -> pd.
 def main() -> None:
     """Print the table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", help="not used: the logs are made up")
     parser.add_argument("--short", action="store_true")
     rows = 20_000 if parser.parse_args().short else 1_000_000
 

@@ -180,9 +180,8 @@ def _rows(seeds: int) -> Iterator[tuple[str, ...]]:
 
 
 @click.command()
-@click.argument("data_folder", required=False)
 @click.option("--short", is_flag=True, help="One seed instead of six.")
-def main(data_folder: str | None, short: bool) -> None:
+def main(short: bool) -> None:
     """Compare ways of choosing points. DATA_FOLDER is not needed."""
     headings = (
         "Plant",
