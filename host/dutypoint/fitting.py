@@ -89,7 +89,7 @@ def read_logs(
     logs: LogSource | Sequence[LogSource], names: Sequence[str], options: ReadOptions
 ) -> list[Log]:
     """Read one log or several."""
-    sources = list(logs) if isinstance(logs, list | tuple) else [logs]
+    sources = list(logs) if isinstance(logs, Sequence) and not isinstance(logs, str) else [logs]
     if not 1 <= len(sources) <= MOST_LOGS:
         raise InputError(f"Give 1 to {MOST_LOGS} logs, not {len(sources)}.")
     return [as_log(source, names, options) for source in sources]

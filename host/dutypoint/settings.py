@@ -44,16 +44,16 @@ def running_condition(text: str) -> tuple[str, float, float]:
             f"Cannot read the running condition {text!r}. Compare one signal with a number, such "
             'as "speed > 100" or "run = 1".'
         )
-    value = np.float32(found[3])
+    value = float(np.float32(found[3]))
     # Never a denormal, which some cores read as zero.
-    step = max(float(np.spacing(abs(value))), 1e-30)
+    step = max(float(np.spacing(np.float32(abs(value)))), 1e-30)
     low, high = {
         ">": (value + step, UNBOUNDED),
         ">=": (value, UNBOUNDED),
         "<": (-UNBOUNDED, value - step),
         "<=": (-UNBOUNDED, value),
     }.get(found[2], (value, value))
-    return found[1].strip().strip("\"'"), float(low), float(high)
+    return found[1].strip().strip("\"'"), low, high
 
 
 def duration_text(seconds: float) -> str:

@@ -57,7 +57,7 @@ def _output(model: Model, index: int) -> dict[str, Any]:
         lags.setdefault(model.inputs[feature.input], []).append(lag)
 
     def visible(limit: float) -> float:
-        return limit * facts["usual_widening"] * signal.scale
+        return limit * float(facts["usual_widening"]) * signal.scale
 
     slowest = int(np.argmin(limits.trends))
     return {
