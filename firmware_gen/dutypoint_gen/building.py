@@ -24,6 +24,9 @@ from .readying import ready_model
 from .toolchain import FIRMWARE_FOLDER, compile_elf
 
 UNLIMITED_GROWTH = 1000.0
+# On Cortex-M4, clang unrolls the loops around the kernel for a kilobyte of flash and little gain.
+_LESS_UNROLLING = ("-unroll-threshold=60", "-unroll-runtime=false", "-unroll-allow-partial=false")
+_TUNING = {"cortex-m4f": [word for flag in _LESS_UNROLLING for word in ("-mllvm", flag)]}
 _KEEP_NAMES = "-Wl,-u,dpt_build,-u,dpt_board"
 
 
@@ -70,7 +73,13 @@ def build_firmware(
             [*own, *filter(None, [*map(board.find, board.sources), options.sampler])],
             linker_script=linker_script(board),
             include_folders=[scratch, *INCLUDE_FOLDERS, *board.folders],
-            flags=[f"-DDPT_BAUD={board.baud}ul", _KEEP_NAMES, *board.flags, *flags],
+            flags=[
+                f"-DDPT_BAUD={board.baud}ul",
+                _KEEP_NAMES,
+                *_TUNING.get(core.name, ()),
+                *board.flags,
+                *flags,
+            ],
         )
     image = pack_image(ready.model, ready.kernel)
     return Firmware(elf, read_elf(elf), board, options, ready.model, ready.kernel, image, room)

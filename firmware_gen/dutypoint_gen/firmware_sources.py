@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dutypoint_edge._native import lib
-
 import dutypoint_edge
+from dutypoint_edge._native import lib
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.image import image_hash, pack_image
 from dutypoint_edge.kernels import Kernel, kernel_macros

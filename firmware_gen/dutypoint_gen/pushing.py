@@ -4,7 +4,6 @@ import struct
 from collections.abc import Callable
 
 from dutypoint_edge._native import lib
-
 from dutypoint_edge.errors import InputError, RigError
 from dutypoint_edge.image import image_hash, pack_image
 from dutypoint_edge.link import Feature, Identity, Link, signals_checksum, source_hash

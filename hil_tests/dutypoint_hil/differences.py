@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from dutypoint_edge._native import ffi
 from numpy.typing import NDArray
 
+from dutypoint_edge._native import ffi
 from dutypoint_edge.model import Model
 from dutypoint_edge.verdict import STATUSES, verdict_bytes
 
