@@ -105,17 +105,21 @@ def _link(
         "network.h": c_array("float", "weights", network.weights) + matrix,
         "generated.h": generated,
     }
+    common = peer_flags(core, fused)
+    common += [f"-DFEATURES={len(network.features)}", f"-DUNITS={network.unit_count}"]
+    return link_with_headers(
+        core, [*sources, DRIVERS / "tanh.zig"], headers, [function], [*common, *flags]
+    )
+
+
+def peer_flags(core: str, fused: bool) -> list[str]:
     # The optimisation is what CMSIS-DSP's README asks for. musl lends its headers, and no code.
     libc = require_package("ziglang") / "lib" / "libc" / "include"
     machine = "riscv32-linux-musl" if core == "rv32" else "arm-linux-musl"
     common = ["-O3", "-ffast-math", "-ffp-contract=fast", "-fhosted", "-fbuiltin", "-w"]
     if fused:
         common += ["-Xclang", "-target-feature", "-Xclang", "-slowfpvfmx"]
-    common += [f"-isystem{libc / name}" for name in (machine, "generic-musl")]
-    common += [f"-DFEATURES={len(network.features)}", f"-DUNITS={network.unit_count}"]
-    return link_with_headers(
-        core, [*sources, DRIVERS / "tanh.zig"], headers, [function], [*common, *flags]
-    )
+    return common + [f"-isystem{libc / name}" for name in (machine, "generic-musl")]
 
 
 def _cmsis_folder() -> Path:
