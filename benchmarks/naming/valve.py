@@ -9,6 +9,8 @@ from dutypoint.plants import VALVE_SCENARIOS
 
 INPUTS, OUTPUTS = ["CV", "P1", "P2", "T"], ["X", "F"]
 FAULTS = list(dict.fromkeys(scenario.fault.name for scenario in VALVE_SCENARIOS))
+PARAMETERS = 60
+"""For each output. With these, the monitor and its bank fit 48 kB of flash."""
 _STRENGTHS = (0.25, 0.5, 0.75)
 _LESSON_SECONDS = 1200
 
@@ -37,9 +39,12 @@ def lessons(seed: int, faults: Sequence[str] = tuple(FAULTS)) -> Lessons:
 
 
 def taught_model(
-    healthy: pd.DataFrame, logs: Lessons, outputs: Sequence[str] = tuple(OUTPUTS), **options: int
+    healthy: pd.DataFrame,
+    logs: Lessons,
+    outputs: Sequence[str] = tuple(OUTPUTS),
+    most_parameters: int = PARAMETERS,
 ) -> Model:
-    model = fit(healthy, inputs=INPUTS, outputs=outputs, **options)  # type: ignore[arg-type]
+    model = fit(healthy, inputs=INPUTS, outputs=outputs, most_parameters=most_parameters)
     for name, own in logs.items():
         model = teach(model, own, fault=name)
     return model

@@ -1,5 +1,7 @@
 """What to check for each cause, for the person who gets the alarm."""
 
+import re
+
 from .model import Model
 from .verdict import UNKNOWN
 
@@ -9,14 +11,14 @@ _FIXED = {
     "impeller's clearance.",
     "internal_leakage": "Liquid returns to the suction side. Check the wear rings, and that any "
     "bypass or relief valve is shut.",
-    "wear_or_leakage": "Less flow, the more so at high pressure. Check the clearances, and that the "
-    "relief valve is shut.",
+    "wear_or_leakage": "Less flow, the more so at high pressure. Check the clearances, and that "
+    "the relief valve is shut.",
     "friction": "More power for the same work. Check the bearings and their lubrication, the seal "
     "or packing, and the alignment.",
-    "clogging": "A loss that grows with the flow. Check the suction strainer, the suction valve and "
-    "the pump's passages.",
-    "cavitation": "A loss with unsteady readings. Check the suction pressure and level, the liquid's "
-    "temperature, and for air drawn in.",
+    "clogging": "A loss that grows with the flow. Check the suction strainer, the suction valve "
+    "and the pump's passages.",
+    "cavitation": "A loss with unsteady readings. Check the suction pressure and level, the "
+    "liquid's temperature, and for air drawn in.",
     "dry_run": "The pump turns without liquid, which soon ruins its seal. Check the supply, the "
     "suction valve and the priming at once.",
 }
@@ -34,12 +36,18 @@ _OUTPUT = {
 }
 
 
+def causes_in(model: Model, fault: str) -> list[str]:
+    """Part a verdict's `fault` into its causes. A historian's tag may hold a `|` of its own."""
+    names = sorted([*model.causes, UNKNOWN], key=len, reverse=True)
+    return re.findall(rf"({'|'.join(map(re.escape, names))})(?:\||\Z)", fault)
+
+
 def what_to_check(model: Model, fault: str) -> str:
     """Advice for a verdict's `fault`: one cause, several joined by `|`, or `unknown`."""
     advice = all_advice(model)
     if fault in advice:
         return advice[fault]
-    return " ".join(f"{cause}: {advice[cause]}" for cause in fault.split("|") if cause in advice)
+    return " ".join(f"{cause}: {advice[cause]}" for cause in causes_in(model, fault))
 
 
 def all_advice(model: Model) -> dict[str, str]:

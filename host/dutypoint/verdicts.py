@@ -1,6 +1,5 @@
 """Raw verdicts from the C monitor or a board, as the table that users get."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dutypoint_edge.model import Model
-from dutypoint_edge.verdict import STATUSES, UNKNOWN, Status, cause_text
+from dutypoint_edge.verdict import STATUSES, Status, cause_text
 
 _OUTPUT = np.dtype([("status", "<u4"), ("expected", "<f4"), ("low", "<f4"), ("high", "<f4")])
 _NAMES = [status.value for status in STATUSES]
@@ -50,12 +49,6 @@ def verdict_table(
     # The bands stay views of `raw`, where a copy would double the peak memory of a long log.
     # Only `bytes` are copied, since they would make the table read-only.
     return pd.DataFrame(columns, copy=isinstance(raw, bytes))
-
-
-def causes_in(model: Model, fault: str) -> list[str]:
-    """Part a verdict's `fault` into its causes. A historian's tag may hold a `|` of its own."""
-    names = sorted([*model.causes, UNKNOWN], key=len, reverse=True)
-    return re.findall(rf"({'|'.join(map(re.escape, names))})(?:\||\Z)", fault)
 
 
 def _statuses(codes: NDArray[np.uint32]) -> "pd.Categorical[str]":

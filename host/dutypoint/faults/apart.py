@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from dutypoint_edge._native import lib
 
+from dutypoint_edge._native import lib
 from dutypoint_edge.bank import FaultModel
 from dutypoint_edge.model import Model
 from dutypoint_edge.monitor import Monitor

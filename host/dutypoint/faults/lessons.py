@@ -10,11 +10,14 @@ from threadpoolctl import threadpool_limits
 from dutypoint_edge._native import lib
 from dutypoint_edge.bank import FaultModel, Head
 from dutypoint_edge.model import Model
+from dutypoint_edge.monitor import Monitor
+from dutypoint_edge.verdict import STATUSES, Status
 
 from ..learning.arrays import Mask, evenly
 from ..learning.recording import Recording
+from ..verdicts import verdict_records
 from .elsewhere import for_other_duties
-from .heads import MISFITS, Fitted, fault_signs, fit_head, scatter, single, useful_terms
+from .heads import Fitted, fault_signs, fit_head, useful_terms
 from .strengths import LEAST_OBSERVATIONS, merged, shows_fault, steady_pieces
 from .terms import ranked_terms, toured_ramps
 from .tracing import Observations, observe
@@ -22,6 +25,7 @@ from .tracing import Observations, observe
 MOST_KEPT_VALUES = 150_000
 _STRETCHES = 8
 _MOST_OBSERVATIONS = 2000
+_QUIETER = 4.0
 _FURTHEST = 3.0  # times the severest that was taught
 
 
@@ -64,9 +68,30 @@ def lesson_observations(model: Model, lesson: Lesson) -> dict[int, Observations]
     for part, recording in enumerate(lesson.logs()):
         seen = observe(model, recording)
         if len(seen) >= LEAST_OBSERVATIONS:
+            seen = _without_healthy_ends(model, recording, seen)
             logs[part] = replace(seen, samples=np.full(len(seen), part))
     most = max(_MOST_OBSERVATIONS // max(len(logs), 1), 100)
     return {part: seen.take(evenly(np.arange(len(seen)), most)) for part, seen in logs.items()}
+
+
+def _without_healthy_ends(model: Model, recording: Recording, seen: Observations) -> Observations:
+    """Less what precedes the first alarm's onset or follows the last alarm, if it is far quieter."""
+    records = verdict_records(model, Monitor(model).replay(recording.values, recording.missed))
+    alarmed = np.flatnonzero(records["status"] == STATUSES.index(Status.FAULT))
+    if not len(alarmed):
+        return seen
+    onset = alarmed[0] - int(records["onset_age"][alarmed[0]])
+    # An observation is of the two blocks' worth of samples before its own, at most.
+    ends = seen.samples < onset + 2 * lib.DPT_BLOCK, seen.samples > alarmed[-1]
+    keep = ~(ends[0] | ends[1])
+    if keep.sum() < LEAST_OBSERVATIONS:
+        return seen
+    loudness = (seen.residuals**2 * seen.judged / (seen.variances + ~seen.judged)).max(axis=1)
+    bar = loudness[keep].mean() / _QUIETER
+    for end in ends:
+        if end.any() and np.median(loudness[end]) > min(bar, _QUIETER):
+            keep |= end
+    return seen.take(keep)
 
 
 def learn_fault(model: Model, lesson: Lesson) -> FaultModel:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from dutypoint_edge._native import lib
 
+from dutypoint_edge._native import lib
 from dutypoint_edge.bank import Bank, Noise
 from dutypoint_edge.model import Model
 

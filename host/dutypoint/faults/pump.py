@@ -32,6 +32,7 @@ class _Rule:
     unsure: Mapping[str, Floats] = field(default_factory=dict)
     size: float = _SIZE
     severities: tuple[float, float] = (0.0, 1 / _SIZE)
+    misfit: float = 0.0
     rough: bool = False
     duty: Duty | None = None
 
@@ -105,7 +106,8 @@ def _friction(pump: _Pump) -> Iterator[_Rule]:
     powers = {"power": 2, "torque": 1}
     drags = {r: _SIZE * pump.top(r) * pump.share("speed") ** powers[r] for r in pump.drives}
     if drags:
-        yield _Rule("friction", drags, severities=(0.0, 3 / _SIZE))
+        # A part of a real drag is dry, and does not grow with the speed.
+        yield _Rule("friction", drags, severities=(0.0, 3 / _SIZE), misfit=0.08)
 
 
 def _dry_run(pump: _Pump) -> Iterator[_Rule]:
@@ -143,7 +145,7 @@ def _fault_model(model: Model, pump: _Pump, rule: _Rule) -> FaultModel:
     head = replace(
         fit.head(rule.size),
         spreads=single(spreads),
-        misfit=0.0,
+        misfit=rule.misfit,
         roughness=level,
         roughness_spread=spread,
     )

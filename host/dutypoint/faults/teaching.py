@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from dutypoint_edge._native import lib
-
 from dutypoint_edge.bank import MOST_TAUGHT
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.model import Model

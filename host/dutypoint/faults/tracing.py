@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from dutypoint_edge._native import ffi, lib
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from dutypoint_edge._native import ffi, lib
 from dutypoint_edge.image import open_image, pack_image
 from dutypoint_edge.model import Model
 from dutypoint_edge.verdict import UNKNOWN

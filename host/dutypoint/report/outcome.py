@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dutypoint_edge.advice import all_advice
+from dutypoint_edge.advice import all_advice, causes_in
 from dutypoint_edge.model import Model
 from dutypoint_edge.verdict import Status
 
 from ..alarm_events import events
 from ..checking import Checked
-from ..verdicts import causes_in
 from .spelling import share_text, size_text, span_text, time_text
 
 

@@ -1,0 +1,60 @@
+"""An image's fault bank is checked before it is trusted, and its work is spread evenly."""
+
+import zlib
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.shapes import random_model
+from dutypoint_edge._native import ffi
+from dutypoint_edge.bank import MOST_HEADS_A_FAULT, MOST_TAUGHT, Bank, FaultModel, Head, Ramp
+from dutypoint_edge.image import open_image, pack_image
+from dutypoint_edge.tables import model_tables
+
+
+def with_faults(count):
+    ramp = Ramp(0, 3, -1.0, 2.0)
+    heads = tuple(Head(1.0 + k, ((0.1 * k,),), (0.01,), 0.1) for k in range(MOST_HEADS_A_FAULT))
+    faults = (FaultModel(f"f{n}", True, ((ramp, ramp),), heads, ("+",)) for n in range(count))
+    return replace(random_model(), bank=Bank(faults=tuple(faults)))
+
+
+@pytest.mark.parametrize(
+    ("record", "field", "value"),
+    [
+        (lambda model: model.header.bank, "round_steps", 0),
+        (lambda model: model.header.bank, "cause_count", 257),
+        (lambda model: model.header.bank, "keep", 1.5),
+        (lambda model: model.header.bank, "temper", float("nan")),
+        (lambda model: model.candidates[0], "kind", 3),
+        (lambda model: model.candidates[0], "index", 3),
+        (lambda model: model.candidates[0], "cause", 7),
+        (lambda model: model.candidates[0], "step", 99),
+        (lambda model: model.candidates[0], "handicap", 2**31),
+        (lambda model: model.candidates[6], "index", 4),
+        (lambda model: model.heads[0], "term_count", 2),
+        (lambda model: model.heads[0], "terms_at", 2**32 - 1),
+        (lambda model: model.heads[0], "leeway", 2**31),
+        (lambda model: model.heads[3], "coefficients_at", 13),
+        (lambda model: model.heads[1], "milder_at", 13),
+        (lambda model: model.terms[0].first, "source", 4),
+        (lambda model: model.terms[0].second, "less", 4),
+    ],
+)
+def test_a_bank_that_points_outside_its_tables_is_refused(record, field, value):
+    opened = open_image(pack_image(with_faults(1)))
+    header, image = opened.model.header, ffi.buffer(opened.memory)
+    setattr(record(opened.model), field, value)
+    header.checksum = zlib.crc32(image[ffi.offsetof("dpt_header_t", "hash") : header.size_bytes])
+    with pytest.raises(ValueError, match="DAMAGED"):
+        open_image(image[: header.size_bytes])
+
+
+def test_a_larger_bank_takes_more_steps_and_not_longer_ones():
+    def busiest(count):
+        candidates = model_tables(with_faults(count))["candidates"]
+        return max(Counter(candidate["step"] for candidate in candidates).values())
+
+    open_image(pack_image(with_faults(MOST_TAUGHT)))
+    assert busiest(MOST_TAUGHT) <= busiest(8) + 1

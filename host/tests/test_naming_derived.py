@@ -1,0 +1,173 @@
+"""Causes that need no history: the gain and offset of each signal, and the pump's faults."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dutypoint import Fault, InputError, check, fit, simulate, with_roles, with_window
+from dutypoint.faults import separability, signature_table, trace_causes
+from dutypoint.faults.roles import parse_roles
+from dutypoint_edge.advice import what_to_check
+
+ROLES = {"speed": "speed", "head": "dp", "flow": "flow", "power": "power"}
+
+
+def fit_screw(*outputs):
+    return fit(simulate("screw-pump", 60), inputs=["dp", "speed"], outputs=list(outputs))
+
+
+@pytest.fixture(scope="module")
+def screw():
+    return fit_screw("torque", "flow")
+
+
+@pytest.fixture(scope="module")
+def centrifugal():
+    log = simulate("centrifugal-pump", 30_000)
+    signals = {"inputs": ["speed", "flow"], "outputs": ["dp", "power"]}
+    return fit(log, **signals, running="speed > 1000", pump=ROLES)
+
+
+def under(model, name, size, duty="wander", seconds=6, until=None):
+    fault = Fault(name, size, at=2, until=until)
+    return check(model, simulate("screw-pump", seconds, duty=duty, fault=fault, seed=7))
+
+
+@pytest.mark.parametrize("outputs", [("torque",), ("torque", "flow")])
+def test_the_papers_speed_loss_is_named_and_sized_until_the_alarm_clears(outputs):
+    verdicts = under(fit_screw(*outputs), "speed_loss", 0.2, "narrow", until=4)
+    late = verdicts[399:][lambda rows: rows.status == "fault"]
+    assert set(late.fault) == {"speed_gain"}
+    assert late["size"].between(-0.22, -0.18).all()
+    assert late.confidence.min() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("dp_gain", 0.02),
+        ("speed_gain", -0.5),
+        ("torque_gain", -0.02),
+        ("flow_gain", 0.05),
+        ("dp_offset", 2.0),
+        ("speed_offset", -150.0),
+        ("torque_offset", 0.5),
+        ("flow_offset", -4.0),
+    ],
+)
+def test_each_gain_and_offset_is_named_with_its_size(screw, name, size):
+    last = under(screw, name, size).iloc[-1]
+    assert (last.fault, last["size"]) == (name, pytest.approx(size, rel=0.1))
+
+
+def test_at_one_operating_point_gain_and_offset_are_named_together(screw):
+    last = under(screw, "flow_gain", -0.1, "constant").iloc[-1]
+    assert last.fault == "flow_gain|flow_offset"
+
+
+def test_a_fault_that_no_cause_explains_is_unknown(screw):
+    verdicts = under(screw, "wrong_oil", -0.5, seconds=12)
+    assert verdicts.fault.mode()[0] == "unknown"
+    assert verdicts["size"][verdicts.fault == "unknown"].isna().all()
+
+
+def test_a_new_fault_soon_after_another_does_not_inherit_its_name(screw):
+    log = simulate("screw-pump", 8, seed=7)
+    log.loc[200:399, "flow"] *= 0.8
+    log.loc[460:, "torque"] *= 1.2
+    assert "flow_gain" not in set(check(screw, log).fault[460:])
+
+
+def test_a_fault_on_a_slow_input_is_followed_through_the_filters():
+    model = fit(simulate("two-tank", duty="level_control"), inputs=["q1", "q2"], outputs=["level"])
+    fault = Fault("pump2_loss", 0.2, at=3000)
+    last = check(model, simulate("two-tank", 8000, duty="level_control", fault=fault, seed=2)).iloc[-1]
+    assert (last.fault, last["size"]) == ("q2_gain", pytest.approx(-0.2, abs=0.03))
+
+
+def test_a_short_window_is_less_sure(screw):
+    def sureness(model):
+        return (under(model, "flow_gain", 0.03).fault[250:] == "flow_gain").mean()
+
+    assert sureness(with_window(screw, 8)) < sureness(screw)
+    with pytest.raises(InputError, match="window"):
+        with_window(screw, 0)
+
+
+def test_a_trace_agrees_with_the_verdicts_and_puts_the_true_cause_nearest_zero(screw):
+    log = simulate("screw-pump", 6, fault=Fault("dp_gain", 0.1, at=2), seed=7)
+    values = log[list(screw.names)].to_numpy(np.float32)
+    trace = trace_causes(screw, values, np.zeros(len(log), np.uint32)).between(203, 599)
+    np.testing.assert_allclose(trace.probabilities.sum(axis=1), 1)
+    sure = trace.probabilities[trace.probabilities.max(axis=1) > 0.9].idxmax(axis=1)
+    assert len(sure) > 50
+    assert (check(screw, log).fault[sure.index] == sure).all()
+    distances = {c: np.hypot(*each.iloc[-1]) for c, each in trace.cumulative_residuals().items()}
+    assert min(distances, key=distances.get) == "dp_gain"
+
+
+def test_signatures_follow_the_physics(screw):
+    table = signature_table(screw)
+    assert list(table.loc["speed_gain"]) == ["+", "+"]
+    assert list(table.loc["flow_offset"]) == ["0", "+"]
+    assert table.loc["dp_gain", "torque"] == "+"
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("impeller_wear", 0.15),
+        ("internal_leakage", 0.3),
+        ("friction", 0.3),
+        ("clogging", 0.4),
+        ("cavitation", 0.15),
+        ("dry_run", 1),
+    ],
+)
+def test_pump_faults_are_named_from_the_roles_alone(centrifugal, name, size):
+    log = simulate("centrifugal-pump", 4200, fault=Fault(name, size, at=600), seed=3)
+    group = check(centrifugal, log).fault.mode()[0].split("|")
+    assert name in group
+    assert len(group) <= 2
+
+
+def test_wear_cannot_be_told_from_the_gain_of_the_head_sensor(centrifugal):
+    apart = separability(centrifugal)
+    assert "dp_gain" in apart.alike("impeller_wear")
+    assert "friction" not in apart.alike("impeller_wear")
+    assert 0.3 < apart.factor < 1
+
+
+def test_where_flow_is_an_output_wear_shows_as_slip(screw):
+    model = with_roles(screw, parse_roles(["Speed", "head=DP", "flow", "torque"]))
+    assert under(model, "wear", 1).fault.iloc[-1] == "wear_or_leakage"
+    assert with_roles(model, {}).causes == screw.causes
+
+
+@pytest.mark.parametrize(
+    ("pairs", "reason"),
+    [
+        (["pressure=dp"], "not a pump's role"),
+        (["flow=q"], "cannot be q"),
+        (["flow", "head=flow"], "two roles"),
+        (["flow", "flow=dp"], "given twice"),
+        (["speed", "head=dp"], "No output has a role"),
+    ],
+)
+def test_roles_that_make_no_sense_are_refused(screw, pairs, reason):
+    with pytest.raises(InputError, match=reason):
+        with_roles(screw, parse_roles(pairs))
+
+
+def test_every_cause_and_group_has_advice(centrifugal):
+    texts = {what_to_check(centrifugal, cause) for cause in (*centrifugal.causes, "unknown")}
+    assert len(texts) == len(centrifugal.causes) + 1
+    assert "impeller_wear: Less head" in what_to_check(centrifugal, "dp_gain|impeller_wear")
+
+
+def test_advice_is_found_for_a_signal_with_a_bar_in_its_name(screw):
+    model = replace(screw, signals=(replace(screw.signals[0], name="P1|dp"), *screw.signals[1:]))
+    advice = what_to_check(model, "P1|dp_gain|flow_offset")
+    assert "P1|dp_gain: " in advice
+    assert "flow_offset: " in advice
