@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from .arrays import Floats
-from .levenberg import LEAST_ERROR, Linearised, linearise
+from .levenberg import LEAST_ERROR, linearise
 from .network import Net, parameter_count
 from .pruning import pruned, without_feature
 from .structure import Bank, Structure, trained
 
-MOST_UNITS, MOST_FEATURES = 10, 20
+MOST_UNITS = 10
 _CANDIDATE_UNITS = 64
 _PATIENCE = 3
 _LEAP = 4
@@ -36,7 +36,7 @@ def grow(
     while misses < _PATIENCE and best.error > 2 * LEAST_ERROR:
         features, units = len(now.picks), now.net.unit_count
         candidates: list[Candidate] = []
-        if features < min(MOST_FEATURES, len(bank.features)) and (
+        if features < bank.most_features and (
             parameter_count(features + 1, units) <= most_parameters
         ):
             candidates.append(_with_a_feature(now.net, now.picks, bank))
@@ -69,7 +69,7 @@ def leap(start: Structure, bank: Bank, most_parameters: int, rng: np.random.Gene
         for index, each in enumerate(bank.features)
         if each.input in inputs and longest / 8 <= each.lag <= longest and index not in picks
     ]
-    if others and len(picks) < MOST_FEATURES:
+    if others and len(picks) < bank.most_features:
         net, picks = _widened(net), (*picks, int(rng.choice(others)))
     room = (most_parameters - len(net.weights)) // (net.width + 1)
     count = min(_LEAP, room, MOST_UNITS - net.unit_count)
@@ -102,8 +102,8 @@ def _swaps(now: Structure, position: int, bank: Bank) -> Iterator[Candidate]:
     """The best other lag of the same input in this position, by what it adds to the rest."""
     old = now.picks[position]
     rest = without_feature(now, position, bank)
-    gains = _feature_gains(*rest, bank)
-    gains[[each.input != bank.features[old].input for each in bank.features]] = -np.inf
+    lags = [at for at, each in enumerate(bank.features) if each.input == bank.features[old].input]
+    gains = _feature_gains(*rest, bank, lags)
     gains[old] = -np.inf
     raw = bank.features.index(bank.features[old]._replace(rates=()))
     for new in dict.fromkeys([int(gains.argmax()), raw]):
@@ -115,41 +115,29 @@ def _with_a_feature(net: Net, picks: tuple[int, ...], bank: Bank) -> Candidate:
     return _widened(net), (*picks, int(_feature_gains(net, picks, bank).argmax()))
 
 
-def _feature_gains(net: Net, picks: tuple[int, ...], bank: Bank) -> Floats:
-    """The merit that each feature would add, feeding the linear part and every unit."""
+def _feature_gains(
+    net: Net, picks: tuple[int, ...], bank: Bank, among: list[int] | slice = slice(None)
+) -> Floats:
+    """The merit that each feature tried would add, feeding the linear part and every unit."""
     examples = bank.picked(picks)
     problem = linearise(net, examples)
     leverages = net.leverages(net.units(examples.x)) * problem.root_weight
-    columns = bank.examples.x[:, None, :] * leverages
-    explained, _ = _explained(columns, problem)
-    gains = -0.5 * np.log1p(-np.minimum(explained, 1 - 1e-9)) - bank.costs(picks)
+    explained, _ = problem.explained(bank.examples.x[among], leverages)
+    gains = np.full(len(bank.features), -np.inf)
+    gains[among] = -0.5 * np.log1p(-np.minimum(explained, 1 - 1e-9)) - bank.costs(picks)[among]
     gains[list(picks)] = -np.inf
-    return np.asarray(gains)
+    return gains
 
 
 def _with_a_unit(now: Structure, bank: Bank, rng: np.random.Generator) -> Iterator[Candidate]:
     net, examples = now.net, bank.picked(now.picks)
     problem = linearise(net, examples)
     weights = _random_units(examples.x, rng)
-    outputs = np.tanh(weights @ examples.x) * problem.root_weight
-    explained, gains = _explained(outputs[:, None, :], problem)
+    explained, gains = problem.explained(np.tanh(weights @ examples.x), problem.root_weight[None])
     for best in np.argsort(-explained)[:2]:
         # A small gain of the right sign: with none, training could not move the unit's weights.
         gain = np.clip(gains[best, 0], -problem.typical, problem.typical)
         yield Net.of(np.vstack([net.layer, weights[best]]), np.append(net.gains, gain)), now.picks
-
-
-def _explained(columns: Floats, problem: Linearised) -> tuple[Floats, Floats]:
-    """For each group of new columns [group, column, row]: the share of the squared error that it
-    removes once the present parameters have adjusted too, and its weights."""
-    values, vectors = np.linalg.eigh(problem.information())
-    known = (vectors / np.sqrt(np.maximum(values, 1e-13 * values[-1]))).T @ problem.r
-    overlap = (columns.reshape(-1, columns.shape[2]) @ known.T).reshape(*columns.shape[:2], -1)
-    fresh = columns @ columns.transpose(0, 2, 1) - overlap @ overlap.transpose(0, 2, 1)
-    fresh += np.eye(columns.shape[1]) * (problem.decay.max() + 1e-11 * columns.shape[2])
-    pull = columns @ (problem.errors - (known @ problem.errors) @ known)
-    weights = np.linalg.solve(fresh, pull[:, :, None])[:, :, 0]
-    return (weights * pull).sum(axis=1) / (problem.errors @ problem.errors + 1e-300), weights
 
 
 def _random_units(x: Floats, rng: np.random.Generator) -> Floats:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
 from dutypoint_edge._native import lib
 from dutypoint_edge.model import Filter, Model
@@ -15,6 +14,9 @@ from .recording import Recording
 
 SHORTEST, LONGEST, RATIO = 0.3, 1000.0, 1.6  # time constants on offer, in samples
 SHORT_GAP: int = lib.DPT_SHORT_GAP
+_BLOCK = 32
+_APART = np.abs(np.arange(_BLOCK) - np.arange(_BLOCK)[:, None])
+_FADED = 1e-100  # smaller factors lead to denormal numbers, which are slow
 
 
 class Feature(NamedTuple):
@@ -91,7 +93,24 @@ class Timeline:
 
 
 def running_mean(series: Floats, rate: float) -> Floats:
-    return np.asarray(lfilter([rate], [1, rate - 1], series))
+    """mean += rate · (sample - mean), from zero. `series` holds no NaN."""
+    return _fading_sum(series, rate, 1 - rate)
+
+
+def _fading_sum(series: Floats, gain: float, keep: float) -> Floats:
+    """sum = keep · sum + gain · sample, a block of samples at a time.
+
+    One matrix product does all blocks, and what each leaves to the next is a fading sum again.
+    That is quicker than scipy.signal.lfilter, whose import alone takes longer than a small fit.
+    """
+    blocks = np.zeros((-(-len(series) // _BLOCK), _BLOCK))
+    np.multiply(series, gain, out=blocks.ravel()[: len(series)])
+    fading = keep ** np.arange(_BLOCK + 1)
+    fading[fading < _FADED] = 0
+    if len(blocks) > 1:
+        ends = blocks[:-1] @ fading[-2::-1].copy()
+        blocks[1:, 0] += keep * _fading_sum(ends, 1.0, fading[-1])
+    return (blocks @ np.triu(fading[_APART])).ravel()[: len(series)]
 
 
 def candidate_features(input_count: int, samples: int) -> list[Feature]:

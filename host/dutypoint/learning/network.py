@@ -40,8 +40,9 @@ class Net:
     def units(self, x: Floats) -> Floats:
         return np.tanh(self.layer[1:] @ x)
 
-    def predict(self, x: Floats) -> Floats:
-        return self.layer[0] @ x + self.gains @ self.units(x)
+    def predict(self, x: Floats, units: Floats | None = None) -> Floats:
+        """Pass `units` where they are already known: tanh is most of the work."""
+        return self.layer[0] @ x + self.gains @ (self.units(x) if units is None else units)
 
     def leverages(self, units: Floats) -> Floats:
         """The output's slope in each row of `layer @ x`."""
@@ -49,9 +50,9 @@ class Net:
         slopes[1:] = self.gains[:, None] * (1 - units * units)
         return slopes
 
-    def gradient(self, x: Floats) -> Floats:
+    def gradient(self, x: Floats, units: Floats | None = None) -> Floats:
         """r = ∂y/∂p, one row for each parameter."""
-        units = self.units(x)
+        units = self.units(x) if units is None else units
         r = np.empty((len(self.weights), x.shape[1]))
         first_gain = len(r) - len(units)
         layer_part = r[:first_gain].reshape(len(units) + 1, *x.shape)

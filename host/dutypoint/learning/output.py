@@ -157,7 +157,7 @@ def _memory(features: tuple[Feature, ...]) -> float:
 
 
 def _noise_bound(errors: Floats, step: float) -> float:
-    """γ: three standard deviations, or more where the tails are heavy, but not for a few outliers."""
+    """γ: three standard deviations, or more where the tails are heavy, but not for outliers."""
     typical = typical_error(errors) / 0.98  # what capping the worst takes from a Gaussian
     tail = min(float(np.quantile(np.abs(errors), 0.995)) * 3 / 2.81, 5 * typical)
     return max(3 * typical, tail, 0.75 * step, 3 * LEAST_ERROR)

@@ -1,4 +1,4 @@
-"""What a healthy log says of each signal by itself: glitches, scale, steps, rails and liveliness."""
+"""What a healthy log says of each signal alone: glitches, scale, steps, rails and liveliness."""
 
 import numpy as np
 from scipy.ndimage import median_filter

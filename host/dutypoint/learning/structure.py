@@ -1,8 +1,11 @@
 """A network together with the features that it reads, and how such pairs are compared."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+
+from dutypoint_edge._native import lib
 
 from .arrays import Floats
 from .dynamics import Feature
@@ -10,6 +13,7 @@ from .holdout import held_out_error
 from .levenberg import Examples, train
 from .network import Net, with_ones
 
+_USUAL_FEATURES = 20
 # What each part must earn, as a share of the held-out error.
 _PARAMETER_COST = 0.0012
 _COST_PER_LOOK = 0.15  # for each parameter: errors that repeat each other mislead the search
@@ -37,18 +41,24 @@ class Bank:
     def costs(self, picks: tuple[int, ...]) -> Floats:
         """What it would cost to read each feature on top of `picks`."""
         longest = max((self.features[pick].lag for pick in picks), default=0.0)
-        return np.array(
-            [
-                _FILTER_COST * len(each.rates)
-                + _MEMORY_COST * max(each.lag - longest, 0) / self.span
-                for each in self.features
-            ]
-        )
+        filters, lags = self._filters_and_lags
+        return _FILTER_COST * filters + _MEMORY_COST * np.maximum(lags - longest, 0) / self.span
+
+    @cached_property
+    def most_features(self) -> int:
+        """Room for every input and one lag of it, as far as the monitor has any."""
+        inputs = len({each.input for each in self.features})
+        return min(max(_USUAL_FEATURES, 2 * inputs), int(lib.DPT_MAX_FEATURES), len(self.features))
+
+    @cached_property
+    def _filters_and_lags(self) -> tuple[Floats, Floats]:
+        filters = [float(len(each.rates)) for each in self.features]
+        return np.array(filters), np.array([each.lag for each in self.features])
 
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """`picks` index the bank. `merit` is the log of the held-out error plus costs: lower is better."""
+    """`picks` index the bank. `merit` is the log held-out error plus costs: lower is better."""
 
     net: Net
     picks: tuple[int, ...]
