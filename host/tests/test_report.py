@@ -169,6 +169,15 @@ def test_a_gap_in_the_log_breaks_the_line():
     assert chart.layers[0][1].count("M") == 2
 
 
+def test_a_log_that_is_mostly_gaps_fills_the_chart(report):
+    log = faulty()
+    log.loc[1300:, "time"] += pd.Timedelta(days=100)
+    assert len(timeline(as_log(log), 0, 2999).opens) >= COLUMNS - 1
+    text = report(log)
+    assert "gaps closed up" in text
+    assert re.search(r"01 Mar 08:1\d .* 09 Jun 08:3\d", text)
+
+
 def test_signals_named_like_the_verdict_columns_keep_their_own():
     names = ["status", "fault", "size", "onset", "size_low", "status_status"]
     noise = np.random.default_rng(0).normal(10, 1, (2, 1000, len(names)))

@@ -12,9 +12,10 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.ticker import MaxNLocator
 
-from ..logs.log import Floats, Mask
+from ..logs.log import Floats, Mask, Rows
 
 SIDE = 1000
+_GRID = 70
 _DAY = 86400.0
 
 
@@ -52,16 +53,19 @@ class Chart:
         ]
         self._add(style, [f"M{outline}z" for outline in outlines])
 
-    def dots(self, style: str, x: Floats, y: Floats, grid: int = 100) -> None:
-        """One dot for each cell of a grid that holds a point. Far points sit on the edge."""
+    def cell_counts(self, x: Floats, y: Floats) -> Rows:
+        """How many points lie nearest to each node of a grid. Far points count at its edge."""
         known = np.isfinite(x) & np.isfinite(y)
         across, up = (
-            np.rint(np.clip(axis.place(values[known]) / SIDE, 0, 1) * grid).astype(np.intp)
+            np.rint(np.clip(axis.place(values[known]) / SIDE, 0, 1) * _GRID).astype(np.intp)
             for axis, values in ((self.x, x), (self.y, y))
         )
-        held = np.zeros((grid + 1, grid + 1), bool)
-        held[across, grid - up] = True
-        self._add(style, [f"M{a} {b}h0" for a, b in (np.argwhere(held) * SIDE // grid).tolist()])
+        nodes = _GRID + 1
+        return np.bincount(across * nodes + _GRID - up, minlength=nodes**2).reshape(nodes, nodes)
+
+    def dots(self, style: str, cells: Mask) -> None:
+        """`cells` is shaped like `cell_counts`."""
+        self._add(style, [f"M{a} {b}h0" for a, b in (np.argwhere(cells) * SIDE // _GRID).tolist()])
 
     def stripes(self, style: str, starts: Floats, ends: Floats, depth: int = SIDE + 20) -> None:
         """Hung from the top of the chart."""

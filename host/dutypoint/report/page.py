@@ -88,9 +88,10 @@ def write_page(outcome: Outcome, path: StrPath, learned: bool = False) -> None:
 def _overview(checked: Checked, known: Sequence[tuple[float, float]]) -> Overview:
     log, last = checked.log, len(checked.log) - 1
     line = timeline(log, 0, last)
+    extent = f"{time_text(log, 0)} to {time_text(log, last)} ({span_text(log, 0, last)})"
     return Overview(
         log.name,
-        f"{time_text(log, 0)} to {time_text(log, last)} ({span_text(log, 0, last)})",
+        f"{extent}, drawn with its gaps closed up" if line.closed_up else extent,
         status_strip(checked, line),
         [output_panel(checked, line, name) for name in checked.model.outputs],
         [input_panel(checked, line, index, each) for index, each in enumerate(known)],

@@ -15,8 +15,6 @@ from .chart import Chart
 from .signals import has, readings, scale_for, status_codes
 from .spelling import unit_beside
 
-_GRID = 70
-
 
 @dataclass(frozen=True)
 class Reach:
@@ -54,9 +52,12 @@ def region_maps(checks: Sequence[Checked], known: Sequence[tuple[float, float]])
         )
         chart = Chart(across, up)
         chart.area("known", box[0], np.full(2, box[1][0]), np.full(2, box[1][1]))
-        chart.dots("dots learned", learned[:, pair[0]], learned[:, pair[1]], _GRID)
-        chart.dots("dots logged", x[working & ~strange], y[working & ~strange], _GRID)
-        chart.dots("dots unfamiliar", x[strange], y[strange], _GRID)
+        chart.dots("dots learned", chart.cell_counts(*learned[:, list(pair)].T) > 0)
+        visits, doubts = (chart.cell_counts(x[rows], y[rows]) for rows in (working, strange))
+        # A long log has a few unfamiliar moves at every duty, so the majority rules.
+        mostly = 2 * doubts > visits
+        chart.dots("dots logged", (visits > 0) & ~mostly)
+        chart.dots("dots unfamiliar", mostly)
         charts.append(chart)
     return charts
 

@@ -13,6 +13,7 @@ from .chart import Axis, Chart, date_axis, number_axis
 
 COLUMNS = 700
 _FLAG_DEPTH = 15  # a pale stripe one pixel wide is easy to miss
+_MOSTLY_GAPS = 0.8
 _GAP = 5  # periods with no row, which break a line
 
 
@@ -24,6 +25,7 @@ class Timeline:
         x: Each row's place on the axis.
         opens: Each column's first row, counted within `rows`.
         gaps: The columns that follow a stretch with no rows.
+        closed_up: The gaps are left out of the axis, where they would leave the rows no room.
     """
 
     rows: slice
@@ -31,6 +33,7 @@ class Timeline:
     x: Floats
     opens: Rows
     gaps: Rows
+    closed_up: bool
 
     def extremes(self, values: Floats) -> tuple[Floats, Floats]:
         """The least and the most in each column, so that no excursion is thinned away."""
@@ -74,15 +77,29 @@ class Timeline:
 
 
 def timeline(log: Log, first: int, last: int) -> Timeline:
-    rows = slice(first, last + 1)
-    seconds = log.seconds[rows] - log.seconds[first]
-    if isinstance(log.time, pd.DatetimeIndex):
-        x, axis = seconds, date_axis(log.time[first], float(seconds[-1]))
+    rows, period = slice(first, last + 1), log.period or 1.0
+    elapsed = log.seconds[rows] - log.seconds[first]
+    steps = np.diff(elapsed, prepend=0)
+    closed_up = steps[steps > _GAP * period].sum() > _MOSTLY_GAPS * elapsed[-1]
+    if closed_up:
+        x = elapsed = np.cumsum(np.minimum(steps, _GAP * period))
+        axis = _closed_up_axis(log.time[rows], x)
+    elif isinstance(log.time, pd.DatetimeIndex):
+        x, axis = elapsed, date_axis(log.time[first], float(elapsed[-1]))
     else:
         x = log.time[rows].to_numpy(np.float64)
         axis = number_axis(x[0], x[-1], "time" if log.period else "row", margin=0, steps=7)
-    width = seconds[-1] / COLUMNS
-    opens = np.unique(np.searchsorted(seconds, np.arange(COLUMNS) * width))
-    idle = seconds[opens[1:]] - seconds[opens[1:] - 1]
-    gaps = np.flatnonzero(idle > max(2 * width, _GAP * (log.period or 1.0))) + 1
-    return Timeline(rows, axis, x, opens, gaps)
+    width = elapsed[-1] / COLUMNS
+    opens = np.unique(np.searchsorted(elapsed, np.arange(COLUMNS) * width))
+    gaps = np.flatnonzero(steps[opens] > max(2 * width, _GAP * period))
+    return Timeline(rows, axis, x, opens, gaps, bool(closed_up))
+
+
+def _closed_up_axis(time: pd.Index, x: Floats) -> Axis:
+    """Evenly spaced ticks, each with the time of the row that it meets."""
+    spelling = "%d %b %H:%M" if isinstance(time, pd.DatetimeIndex) else ".13g"
+    ticks = [
+        (place, format(time[int(np.searchsorted(x, x[-1] * place / 100))], spelling))
+        for place in (10, 30, 50, 70, 90)
+    ]
+    return Axis(0, float(x[-1]), ticks, "time, with its gaps closed up")
