@@ -12,9 +12,8 @@ from .arrays import Floats
 from .levenberg import LEAST_ERROR, linearise
 from .network import Net, parameter_count
 from .pruning import pruned, without_feature
-from .structure import Bank, Structure, trained
+from .structure import MOST_UNITS, Bank, Structure, trained
 
-MOST_UNITS = 10
 _CANDIDATE_UNITS = 64
 _PATIENCE = 3
 _LEAP = 4
@@ -70,7 +69,7 @@ def leap(start: Structure, bank: Bank, most_parameters: int, rng: np.random.Gene
         if each.input in inputs and longest / 8 <= each.lag <= longest and index not in picks
     ]
     if others and len(picks) < bank.most_features:
-        net, picks = _widened(net), (*picks, int(rng.choice(others)))
+        net, picks = net.widened(), (*picks, int(rng.choice(others)))
     room = (most_parameters - len(net.weights)) // (net.width + 1)
     count = min(_LEAP, room, MOST_UNITS - net.unit_count)
     units = _random_units(bank.picked(picks).x, rng)[:count]
@@ -78,11 +77,6 @@ def leap(start: Structure, bank: Bank, most_parameters: int, rng: np.random.Gene
     return trained(
         Net.of(np.vstack([net.layer, units]), np.append(net.gains, gains)), picks, bank, 80
     )
-
-
-def _widened(net: Net) -> Net:
-    """The same function, with room for one more feature."""
-    return Net.of(np.insert(net.layer, -1, 0.0, axis=1), net.gains)
 
 
 def _retuned(now: Structure, bank: Bank) -> Structure:
@@ -112,7 +106,7 @@ def _swaps(now: Structure, position: int, bank: Bank) -> Iterator[Candidate]:
 
 
 def _with_a_feature(net: Net, picks: tuple[int, ...], bank: Bank) -> Candidate:
-    return _widened(net), (*picks, int(_feature_gains(net, picks, bank).argmax()))
+    return net.widened(), (*picks, int(_feature_gains(net, picks, bank).argmax()))
 
 
 def _feature_gains(

@@ -31,6 +31,11 @@ class Feature(NamedTuple):
         return Feature(self.input, self.rates[:-1])
 
     @property
+    def links(self) -> list["Feature"]:
+        """What each of its filters gives, itself last."""
+        return [Feature(self.input, self.rates[: depth + 1]) for depth in range(len(self.rates))]
+
+    @property
     def lag(self) -> float:
         """The sum of the time constants, in samples."""
         return sum(-1 / math.log1p(-rate) for rate in self.rates)
@@ -128,10 +133,10 @@ def filter_table(
     index = {Feature(i): i for i in range(len(timeline.inputs))}
     filters = []
     for feature in features:
-        for depth, rate in enumerate(feature.rates):
-            link = Feature(feature.input, feature.rates[: depth + 1])
+        for link in feature.links:
             if link not in index:
-                filters.append(Filter(index[link.source], link.input, rate, *timeline.starts[link]))
+                start = timeline.starts[link]
+                filters.append(Filter(index[link.source], link.input, link.rates[-1], *start))
                 index[link] = len(index)
     return tuple(filters), index
 

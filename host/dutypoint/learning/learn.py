@@ -1,5 +1,6 @@
 """The whole of learning: from a recording to a calibrated model."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from dutypoint_edge._native import lib
+from dutypoint_edge.errors import InputError
 from dutypoint_edge.model import Gate, Model, Signal
 
 from .calibration import calibrate
@@ -19,6 +22,8 @@ from .survey import Survey, survey
 
 HEALTHY_LOG = "healthy.npy"
 MOST_PARAMETERS = 100
+MOST_READINGS = 64_000_000  # rows times signals, which memory and time follow
+MOST_FILTERS: int = lib.DPT_MAX_FILTERS
 _SETTLED_SHARE = 0.3
 
 Progress = Callable[[str], None]
@@ -59,17 +64,17 @@ def learn(
     recording: Recording, brief: Brief, progress: Progress = quietly, earlier: Model | None = None
 ) -> Model:
     """Learn a model. The networks of an `earlier` one are a further place for growth to start."""
+    most_rows = MOST_READINGS // len(brief.names)
+    if len(recording) > most_rows:
+        raise InputError(
+            f"A model learns from at most {most_rows:,} rows of {len(brief.names)} signals, not "
+            f"{len(recording):,}. Give a shorter log that shows every duty, or use --exclude."
+        )
     # One thread: the matrices are small, and the sums then come out the same on every run.
     with threadpool_limits(1):
         counts = brief.input_count, brief.output_count
         seen = survey(recording, brief.names, brief.units, counts, brief.gate)
-        offer = _offer(seen, earlier)
-        learned = []
-        for output in range(brief.output_count):
-            progress(f"Learning {brief.names[brief.input_count + output]}")
-            rng = np.random.default_rng([brief.seed, output])
-            start = earlier and rescaled(earlier, output, seen.signals)
-            learned.append(learn_output(seen, output, offer, brief.most_parameters, rng, start))
+        learned = _learn_outputs(seen, brief, progress, earlier)
 
         progress("Setting the alarm limits")
         used = [feature for each in learned for feature in each.features]
@@ -91,6 +96,27 @@ def learn(
     kept = recording.abridged(np.concatenate([each.informative for each in learned]))
     facts = _facts(brief, seen, learned, found)
     return replace(model, facts=facts, attachments={HEALTHY_LOG: kept.to_bytes()})
+
+
+def _learn_outputs(
+    seen: Survey, brief: Brief, progress: Progress, earlier: Model | None
+) -> list[Learned]:
+    def one(output: int, offer: Offer, origin: Model | None) -> Learned:
+        progress(f"Learning {brief.names[brief.input_count + output]}")
+        rng = np.random.default_rng([brief.seed, output])
+        start = origin and rescaled(origin, output, seen.signals)
+        return learn_output(seen, output, offer, brief.most_parameters, rng, start)
+
+    offer = _offer(seen, earlier)
+    learned = [one(output, offer, earlier) for output in range(brief.output_count)]
+    # Many outputs may want more filters than a monitor has. They then share those most in demand.
+    # A filter is counted before any that reads it, so none is kept without its source.
+    demand = Counter(link for each in learned for own in each.features for link in own.links)
+    shared = {link for link, _ in demand.most_common(MOST_FILTERS)}
+    for output, each in enumerate(learned):
+        if any(own.rates and own not in shared for own in each.features):
+            learned[output] = one(output, offer.only(shared), None)
+    return learned
 
 
 def _offer(seen: Survey, earlier: Model | None) -> Offer:

@@ -17,6 +17,7 @@ from .levenberg import Examples, linearise, train
 from .network import Net
 
 LEAST_L = 0.9
+_LEAST_PRIOR = 1e-3
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,10 @@ class Estimate:
 def estimate_of(net: Net, examples: Examples, gamma: float) -> Estimate:
     """P = (JᵀJ + λI)⁻¹ by QR, which keeps the small directions that an inverse would lose."""
     problem = linearise(net, examples)
-    upper = np.linalg.qr(np.vstack([problem.r.T, np.diag(np.sqrt(problem.decay))]), mode="r")
+    # A signal of few levels can be fitted far better than γ. P would then be so large where the
+    # data say nothing that a device's rounding alone would open the band.
+    prior = np.maximum(np.sqrt(problem.decay), _LEAST_PRIOR * gamma)
+    upper = np.linalg.qr(np.vstack([problem.r.T, np.diag(prior)]), mode="r")
     return Estimate(net, np.linalg.solve(upper, np.eye(len(upper))), gamma)
 
 

@@ -37,6 +37,10 @@ class Net:
     def moved(self, step: Floats) -> "Net":
         return Net(self.weights + step, self.width)
 
+    def widened(self, more: int = 1) -> "Net":
+        """The same function, with room for more features."""
+        return Net.of(np.insert(self.layer, [-1] * more, 0.0, axis=1), self.gains)
+
     def units(self, x: Floats) -> Floats:
         return np.tanh(self.layer[1:] @ x)
 

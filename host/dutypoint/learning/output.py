@@ -1,5 +1,6 @@
 """One output's network, from first growth to the factor of P that a monitor carries."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from .holdout import fold_steps, held_out_errors
 from .levenberg import FOLDS, LEAST_ERROR, Examples, linearise, train, typical_error
 from .mnqoa import Estimate, estimate_of
 from .network import Net
+from .pairing import paired
 from .sded import take_best_rows
 from .signals import resolution
 from .structure import Bank, constant, trained
@@ -21,6 +23,7 @@ from .thresholds import independent_looks
 
 GROWTH_ROWS, TRAINING_ROWS, POOL_ROWS, SDED_POINTS = 2500, 8000, 20_000, 100
 _ROWS_PER_PARAMETER = 6
+_PLAIN_GAIN = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,11 @@ class Offer:
     features: list[Feature]
     rows: Rows
     points: Floats
+
+    def only(self, filtered: Collection[Feature]) -> "Offer":
+        """The inputs themselves, and these filtered copies."""
+        keep = [at for at, each in enumerate(self.features) if not each.rates or each in filtered]
+        return Offer([self.features[at] for at in keep], self.rows, self.points[keep])
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +102,8 @@ def learn_output(
     grown = min(
         (grow(origin, bank, most_parameters, rng) for origin in origins), key=lambda s: s.merit
     )
+    while (pair := paired(grown, bank, most_parameters)).merit < grown.merit - _PLAIN_GAIN:
+        grown = grow(pair, bank, most_parameters, rng)
     # Short logs are quick to train on and rough to search, so they get more tries.
     for _ in range(int(np.clip(GROWTH_ROWS // len(offered), 1, 3))):
         tries = [leap(grown, bank, most_parameters, rng) for _ in range(3)]
