@@ -20,6 +20,7 @@ OTHERS = (
     "endurance",
     "logs",
     "edge",
+    "speed",
 )
 
 

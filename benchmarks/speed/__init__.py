@@ -1,0 +1,1 @@
+"""How long every command and call takes, beside its target or its peer."""
