@@ -129,6 +129,10 @@ class Model:
         return tuple(signal.name for signal in self.signals)
 
     @property
+    def units(self) -> tuple[str, ...]:
+        return tuple(signal.unit for signal in self.signals)
+
+    @property
     def inputs(self) -> tuple[str, ...]:
         return self.names[: len(self.regions)]
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from dutypoint_edge.model import Model
 from dutypoint_edge.monitor import Monitor
 
-from .logs import Log, LogSource, ReadOptions, Samples, align, as_log
+from .logs import Log, LogSource, ReadOptions, Samples, align, as_log, in_units
 from .logs.options import AS_FOUND
 from .verdicts import verdict_table
 
@@ -30,7 +30,7 @@ def check(model: Model, log: LogSource, *, options: ReadOptions = AS_FOUND) -> p
 
 def judge(model: Model, log: LogSource, options: ReadOptions = AS_FOUND) -> Checked:
     """As `check`, for those who need the readings too."""
-    read = as_log(log, model.names, options)
+    read = in_units(as_log(log, model.names, options), model.units)
     # Arrow keeps the memory in which it parsed the file, which is more than the log itself takes.
     pa.default_memory_pool().release_unused()
     samples = align(read, model.period)

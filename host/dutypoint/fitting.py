@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from dutypoint_edge._native import lib
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.files import StrPath
@@ -10,13 +12,17 @@ from dutypoint_edge.model import Gate, Model
 
 from .faults.banking import checked_window, with_bank
 from .faults.roles import checked_roles
+from .learning.arrays import Mask
 from .learning.learn import MOST_PARAMETERS, Brief, Progress, learn, quietly
 from .learning.recording import Recording
-from .logs import Log, LogSource, ReadOptions, align, as_log, leave_out
+from .logs import Log, LogSource, ReadOptions, align, as_log, in_units, leave_out
+from .logs.names import matches
 from .logs.options import AS_FOUND
+from .screening import unseen_stops, without_stuck
 from .settings import alarms_per_second, running_condition
 
 MOST_LOGS = 1000
+LEAST_BETWEEN_ALARMS = 500  # samples; limits any lower lie in the noise, and alarms never clear
 
 
 def fit(
@@ -57,25 +63,37 @@ def fit(
         raise InputError(f"A network has 1 to {lib.DPT_MAX_PARAMETERS} parameters.")
     roles, window = checked_roles(pump or {}, inputs, outputs), checked_window(window)
     budget = alarms_per_second(false_alarms)
-    gate = None
-    if running:
-        name, low, high = running_condition(running)
-        folded = [each.casefold() for each in names]
-        if name.casefold() not in folded:
-            names.append(name)
-        index = [*folded, name.casefold()].index(name.casefold())
-        gate = Gate(running.strip(), index, low, high, start_samples=0)
+    switch = running_condition(running)[0] if running else None
 
     progress("Reading the log")
-    read = [leave_out(log, exclude) for log in read_logs(logs, names, options)]
+    read = read_logs(logs, names if switch in (None, *names) else [*names, str(switch)], options)
+    names, switch = _each_once(read[0], names, switch)
+    units = tuple(next((log.units[n] for log in read if n in log.units), "") for n in names)
+    read = [in_units(as_log(leave_out(log, exclude), names), units, "another log") for log in read]
     period = max((log.period for log in read if log.period), default=None)
-    units = tuple(read[0].units.get(name, "") for name in names)
-    counts = len(inputs), len(outputs)
-    brief = Brief(tuple(names), units, *counts, period, gate, budget, most_parameters, seed)
     recording = recording_of(read, period)
+
+    notes = []
+    if budget * (period or 1.0) > 1 / LEAST_BETWEEN_ALARMS:
+        budget = 1 / LEAST_BETWEEN_ALARMS / (period or 1.0)
+        notes.append(f"The budget is held to one false alarm in {LEAST_BETWEEN_ALARMS} samples.")
+    if not running and (stops := unseen_stops(recording, names, len(inputs))):
+        switch, running = stops[0], f"{stops[0]} > {stops[1]:g}"
+        notes.append(
+            f"The log has stops that no input shows, so the machine counts as running while "
+            f'"{running}". If that is wrong, give --running.'
+        )
+    gate, runs = None, np.ones(len(recording), bool)
+    if running and switch:
+        gate = Gate(running.strip(), names.index(switch), *running_condition(running)[1:], 0)
+        runs = _running_rows(recording, gate, switch)
+    counts = len(inputs), len(outputs)
+    recording, stuck = without_stuck(recording, names[: sum(counts)], runs)
+    brief = Brief(tuple(names), units, *counts, period, gate, budget, most_parameters, seed)
 
     def within(parameters: int) -> Model:
         model = learn(recording, replace(brief, most_parameters=parameters), progress)
+        model = replace(model, facts={**model.facts, "notes": notes + stuck})
         return with_bank(model, roles, window)
 
     if board is None:
@@ -101,6 +119,35 @@ def recording_of(logs: Sequence[Log], period: float | None) -> Recording:
     if not aligned:
         raise InputError("The log is too short: no rows are left. Leave out less of it.")
     return Recording.join([Recording.of(each.values, each.missed) for each in aligned])
+
+
+def _each_once(log: Log, names: list[str], switch: str | None) -> tuple[list[str], str | None]:
+    """The signals to keep, and the running condition's. `Speed` and `speed` may be one column."""
+
+    def same_as(name: str, others: list[str]) -> str | None:
+        alike = (other for other in others if matches(name, [other]))
+        return next(
+            (other for other in alike if log.signals[other].equals(log.signals[name])), None
+        )
+
+    for index, name in enumerate(names):
+        if other := same_as(name, names[:index]):
+            raise InputError(f"{other} and {name} are one column. Name each signal once.")
+    if switch is None or switch in names:
+        return names, switch
+    other = same_as(switch, names)
+    return (names, other) if other else ([*names, switch], switch)
+
+
+def _running_rows(recording: Recording, gate: Gate, name: str) -> Mask:
+    series = recording.values[:, gate.signal]
+    rows = (series >= gate.low) & (series <= gate.high)
+    if not rows.any() and np.isfinite(series).any():
+        raise InputError(
+            f'The machine never runs by "{gate.text}": {name} lies between {np.nanmin(series):g} '
+            f"and {np.nanmax(series):g}. Change --running."
+        )
+    return rows
 
 
 def _names(names: Sequence[str]) -> list[str]:

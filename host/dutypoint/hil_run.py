@@ -12,7 +12,7 @@ from dutypoint_gen.board import BoardSource
 from dutypoint_hil.rig import Progress, Rig, open_rig, silent
 
 from .checking import row_verdicts
-from .logs import LogSource, ReadOptions, align, as_log
+from .logs import LogSource, ReadOptions, align, as_log, in_units
 from .logs.options import AS_FOUND
 from .verdicts import verdict_records
 
@@ -50,7 +50,7 @@ def hil(
     progress: Progress = silent,
 ) -> HilRun:
     """Stream a log through an emulated `board`, a real one at `port`, or else the host's C."""
-    read = as_log(log, model.names, options)
+    read = in_units(as_log(log, model.names, options), model.units)
     samples = align(read, model.period)
     with open_rig(model, board, port, baud=baud, kernel=kernel, progress=progress) as rig:
         raw = rig.replay(samples.values, samples.missed)

@@ -17,7 +17,7 @@ from .fitting import read_logs
 from .learning.arrays import Floats, evenly
 from .learning.learn import Progress, quietly
 from .learning.recording import Recording
-from .logs import Log, LogSource, ReadOptions, leave_out
+from .logs import Log, LogSource, ReadOptions, in_units, leave_out
 from .logs.options import AS_FOUND
 
 _REGION_ROWS = 5000
@@ -42,7 +42,8 @@ def refine(
         exclude: Periods to leave out, each "START..END".
     """
     progress("Reading the log")
-    read = [leave_out(log, exclude) for log in read_logs(logs, model.names, options)]
+    read = read_logs(logs, model.names, options)
+    read = [leave_out(in_units(log, model.units), exclude) for log in read]
     with threadpool_limits(1):
         progress("Comparing it with the healthy model")
         site = Site.of(model)

@@ -31,7 +31,10 @@ def summarise(model: Model) -> dict[str, Any]:
             "log_seconds": seconds,
         },
     }
-    return {**summary, "notes": [*model.facts.get("notes", []), *_notes(summary)]}
+    return {
+        **summary,
+        "notes": [*model.facts.get("notes", []), *_blind(model, summary), *_notes(summary)],
+    }
 
 
 def _input(model: Model, index: int) -> dict[str, Any]:
@@ -80,6 +83,20 @@ def _output(model: Model, index: int) -> dict[str, Any]:
             "lasting_samples": round(3 / TREND_RATES[slowest]),
         },
     }
+
+
+def _blind(model: Model, summary: dict[str, Any]) -> list[str]:
+    """The outputs whose limits are as wide as their whole range, and large beside their level."""
+    notes = []
+    for signal in model.signals[len(model.inputs) :][: len(model.outputs)]:
+        least = summary["outputs"][signal.name]["smallest_fault"]["lasting"]
+        if least > max(signal.scale / 2, abs(signal.centre) / 4):
+            notes.append(
+                f"{signal.name} is hardly watched: it can be off by {least:.3g} for good with no "
+                "alarm. Add the signals that move it to --inputs, or leave out what was not "
+                "healthy with --exclude."
+            )
+    return notes
 
 
 def _notes(summary: dict[str, Any]) -> list[str]:

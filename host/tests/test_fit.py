@@ -141,7 +141,7 @@ def test_a_model_for_a_board_fits_it(cli, tmp_path):
         (500, ("--outputs", "torq"), "torq"),
         (20, FIT, "too short"),
         (500, ("--inputs", "dp", "--outputs", "dp"), "twice"),
-        (500, (*FIT, "--running", "speed > 1e6"), "while the machine runs"),
+        (500, (*FIT, "--running", "speed > 1e6"), "never runs"),
         (500, (*FIT, "--running", "fast"), "running condition"),
         (500, (*FIT, "--false-alarms", "0/day"), "budget"),
     ],

@@ -72,7 +72,7 @@ def test_the_main_job_runs_from_a_wheel_and_from_a_git_url(clone, wheel, tmp_pat
         run(*pip, "install", "--no-compile", "-c", clone / "constraints.txt", source, cwd=folder)
         told = dutypoint("demo")
         assert "speed_gain" in told
-        assert "[firmware]" in told
+        assert "For the emulator: pip install" in told
         dutypoint("simulate screw-pump -o log.csv")
         dutypoint("fit log.csv --inputs dp,speed --outputs torque,flow -o m.dpt")
         dutypoint("check m.dpt log.csv -o verdicts.csv --report report.html")

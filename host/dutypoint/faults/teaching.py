@@ -12,7 +12,7 @@ from dutypoint_edge.verdict import UNKNOWN
 from ..fitting import read_logs, recording_of
 from ..learning.learn import Progress, quietly
 from ..learning.recording import Recording
-from ..logs import LogSource, ReadOptions
+from ..logs import LogSource, ReadOptions, in_units
 from ..logs.options import AS_FOUND
 from .banking import find_taught, taught_faults, with_lesson
 from .lessons import Lesson
@@ -49,7 +49,7 @@ def teach(
         raise InputError(f"Say what to check in at most {LONGEST_CHECK} characters.")
 
     progress("Reading the log")
-    read = read_logs(logs, model.names, options)
+    read = [in_units(log, model.units) for log in read_logs(logs, model.names, options)]
     given = _checked_sizes(sizes, len(read))
     recordings = [recording_of([log], model.period) for log in read]
     if min(map(len, recordings)) < LEAST_SAMPLES:

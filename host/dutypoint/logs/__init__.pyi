@@ -6,4 +6,5 @@ from .reading import as_log as as_log
 from .reading import read_log as read_log
 from .samples import Samples as Samples
 from .samples import align as align
+from .units import in_units as in_units
 from .writing import write_table as write_table

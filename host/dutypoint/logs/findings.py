@@ -1,6 +1,7 @@
 """What is wrong with a log as a lesson in healthy running."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -51,6 +52,20 @@ def findings(log: Log) -> list[str]:
     return found
 
 
+def drives_first(names: Sequence[str]) -> list[str]:
+    """Order signals by how surely a reading of zero means that the machine has stopped."""
+
+    def rank(name: str) -> int:
+        found = (place for place, drive in enumerate(_DRIVES) if _is_named(name, drive))
+        return next(found, len(_DRIVES))
+
+    return sorted(names, key=rank)
+
+
+def _is_named(name: str, drive: str) -> bool:
+    return bool(re.search(rf"\b({drive})", words(name)))
+
+
 def duration(seconds: float) -> str:
     """Spell a length of time in the unit that suits it."""
     for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
@@ -74,7 +89,7 @@ def _gaps(log: Log) -> list[str]:
 def _stopped(log: Log) -> tuple[Mask, list[str]]:
     for drive in _DRIVES:
         for name, column in log.signals.items():
-            if not re.search(rf"\b({drive})", words(str(name))) or not column.max() > 0:
+            if not _is_named(str(name), drive) or not column.max() > 0:
                 continue
             limit = float(f"{column.quantile(0.99) / 20:.1g}")
             stopped = (column.abs() < limit).to_numpy()
