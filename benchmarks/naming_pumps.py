@@ -26,7 +26,9 @@ _CENTRIFUGAL = {
 }
 
 
-def _screw_run(model: Model, duty: str, name: str, size: float, samples: int, seed: int) -> pd.DataFrame:
+def _screw_run(
+    model: Model, duty: str, name: str, size: float, samples: int, seed: int
+) -> pd.DataFrame:
     """The verdicts on the samples under the fault."""
     fault = Fault(name, size, at=_ONSET / 100)
     log = simulate("screw-pump", (_ONSET + samples) / 100, duty=duty, fault=fault, seed=seed)
@@ -57,7 +59,9 @@ def screw_pump(runs: int) -> Iterator[Row]:
 
 def strangers(runs: int) -> Iterator[Row]:
     """Faults that are no gain or offset, on a model that knows only those."""
-    model = fit(simulate("screw-pump", seed=1000), inputs=["dp", "speed"], outputs=["torque", "flow"])
+    model = fit(
+        simulate("screw-pump", seed=1000), inputs=["dp", "speed"], outputs=["torque", "flow"]
+    )
     for name, size in (("wear", 1.0), ("bearing_friction", 0.5), ("wrong_oil", -0.5)):
         tables = [_screw_run(model, "wander", name, size, 600, seed) for seed in range(runs)]
         usual = Counter(Named(name, table["fault"]).usual for table in tables)
@@ -78,7 +82,7 @@ def centrifugal_pump(runs: int) -> Iterator[Row]:
             fault = Fault(name, size, at=600)
             logs = (simulate("centrifugal-pump", 4200, fault=fault, seed=n) for n in range(runs))
             named = [Named(name, check(model, log)["fault"].iloc[600:]) for log in logs]
-            shares = (
+            shares: tuple[float | np.floating, ...] = (
                 np.mean([each.alarmed for each in named]),
                 np.mean([each.score(each.usual) >= 0.5 for each in named]),
                 (pd.concat([each.scores for each in named]) >= 0.5).mean(),

@@ -54,7 +54,9 @@ class Run:
     def named(self, answers: "pd.Series[str] | None" = None) -> Named:
         """Our answers, or a rival's on the rows where our alarm stands."""
         own = self.verdicts["fault"].iloc[_FIRST:]
-        return Named(self.scenario.fault.name, own if answers is None else answers.where(own.notna()))
+        return Named(
+            self.scenario.fault.name, own if answers is None else answers.where(own.notna())
+        )
 
     def outcome(self) -> str:
         if not self.detected:
@@ -79,7 +81,12 @@ def _naming(title: str, named: Sequence[Named]) -> tuple[object, ...]:
 def _detection(title: str, alarms: Sequence["pd.Series[bool]"]) -> tuple[object, ...]:
     found = sum(each.iloc[-_FULL_STRENGTH:].mean() >= 0.5 for each in alarms)
     ever = sum(each.iloc[_FIRST:].any() for each in alarms)
-    return title, found, ever, f"{np.mean([each.iloc[_START:_FIRST].mean() for each in alarms]):.2%}"
+    return (
+        title,
+        found,
+        ever,
+        f"{np.mean([each.iloc[_START:_FIRST].mean() for each in alarms]):.2%}",
+    )
 
 
 def _calibration(runs: Sequence[Run]) -> Iterator[tuple[object, ...]]:
@@ -176,7 +183,9 @@ def main(seed: int, short: bool) -> None:
     ]
     headings = ("Runs", "Right group of at most 2", "Score", "Score by row", "Named wrongly")
     print_table(("Naming", *headings), rows)
-    print_table(("Confidence", "Share of verdicts", "Mean", "Right"), _calibration(found + untaught))
+    print_table(
+        ("Confidence", "Share of verdicts", "Mean", "Right"), _calibration(found + untaught)
+    )
     _delays(paper, runs)
     if short:
         return

@@ -56,7 +56,7 @@ class PaperBank:
     def residuals(self, log: pd.DataFrame, name: str = HEALTHY) -> Floats:
         x = self.scaled(log, self.inputs)
         predicted = np.column_stack([network.predict(x) for network in self.networks[name]])
-        return self.scaled(log, self.outputs) - predicted
+        return np.asarray(self.scaled(log, self.outputs) - predicted)
 
     def alarms(self, log: pd.DataFrame, sigmas: float = PAPER_SIGMAS) -> NDArray[np.bool_]:
         """Constant thresholds on the healthy networks' residuals."""

@@ -12,7 +12,7 @@ SURE = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Named:
-    """`answers` has an entry for each row under the fault `truth`, missing where no alarm stands."""
+    """`answers` has an entry for each row under the fault `truth`, missing outside an alarm."""
 
     truth: str
     answers: "pd.Series[str]"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 DEFAULT_WINDOW = 1000
 MOST_TAUGHT = 32
-MOST_HEADS_A_FAULT = 4
+MOST_HEADS_A_FAULT = 8
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from dutypoint_edge.image import open_image, pack_image
 from dutypoint_edge.tables import model_tables
 
 
-def with_faults(count):
+def with_faults(count, heads_each=4):
     ramp = Ramp(0, 3, -1.0, 2.0)
-    heads = tuple(Head(1.0 + k, ((0.1 * k,),), (0.01,), 0.1) for k in range(MOST_HEADS_A_FAULT))
+    heads = tuple(Head(1.0 + k, ((0.1 * k,),), (0.01,), 0.1) for k in range(heads_each))
     faults = (FaultModel(f"f{n}", True, ((ramp, ramp),), heads, ("+",)) for n in range(count))
     return replace(random_model(), bank=Bank(faults=tuple(faults)))
 
@@ -56,5 +56,5 @@ def test_a_larger_bank_takes_more_steps_and_not_longer_ones():
         candidates = model_tables(with_faults(count))["candidates"]
         return max(Counter(candidate["step"] for candidate in candidates).values())
 
-    open_image(pack_image(with_faults(MOST_TAUGHT)))
+    open_image(pack_image(with_faults(MOST_TAUGHT, MOST_HEADS_A_FAULT)))
     assert busiest(MOST_TAUGHT) <= busiest(8) + 1

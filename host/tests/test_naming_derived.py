@@ -82,7 +82,9 @@ def test_a_new_fault_soon_after_another_does_not_inherit_its_name(screw):
 def test_a_fault_on_a_slow_input_is_followed_through_the_filters():
     model = fit(simulate("two-tank", duty="level_control"), inputs=["q1", "q2"], outputs=["level"])
     fault = Fault("pump2_loss", 0.2, at=3000)
-    last = check(model, simulate("two-tank", 8000, duty="level_control", fault=fault, seed=2)).iloc[-1]
+    last = check(model, simulate("two-tank", 8000, duty="level_control", fault=fault, seed=2)).iloc[
+        -1
+    ]
     assert (last.fault, last["size"]) == ("q2_gain", pytest.approx(-0.2, abs=0.03))
 
 

@@ -152,7 +152,18 @@ def test_the_commands_teach_list_and_remove(cli, healthy, tmp_path):
 
     cli("faults", second, "--remove", "[worn]", status=2)
     cli("teach", first, log, "--fault", "x", "-o", first, status=2)
-    cli("faults", second, "--remove", "[worn]", "--pump", "head=dp,flow", "--window", 50, "-o", third)
+    cli(
+        "faults",
+        second,
+        "--remove",
+        "[worn]",
+        "--pump",
+        "head=dp,flow",
+        "--window",
+        50,
+        "-o",
+        third,
+    )
     changed = load_model(third)
     assert ("[worn]" not in changed.causes, changed.bank.window) == (True, 50)
     assert "wear_or_leakage" in changed.causes

@@ -38,14 +38,14 @@ typedef struct {
 typedef struct {
     uint32_t kind;
     uint32_t cause;
-    uint32_t index; /* of the signal, or of the head */
-    uint32_t step;  /* the step of the round in which it is weighed; never falls */
-    float least;    /* severity */
+    uint32_t index;    /* of the signal, or of the head */
+    uint32_t step;     /* the step of the round in which it is weighed; never falls */
+    uint32_t handicap; /* -log2 of its prior odds, in DPT_BIT */
+    float least;       /* severity */
     float most;
-    float firmness; /* the share of its precision that the severity keeps when pulled towards 0 */
+    float firmness;  /* the share of its precision that the severity keeps when pulled towards 0 */
     float size_base; /* the size that is reported is size_base + severity * size_scale */
     float size_scale;
-    uint32_t handicap; /* -log2 of its prior odds, in DPT_ONE_BIT */
 } dpt_candidate_t;
 
 /* A fault at one strength, which is severity 1. Severity 0 is the next milder head, or health.
@@ -56,14 +56,14 @@ typedef struct {
     uint32_t terms_at;
     uint32_t term_count;
     uint32_t coefficients_at;
-    uint32_t milder_at;  /* or DPT_NO_HEAD */
+    uint32_t milder_at; /* or DPT_NO_HEAD */
     uint32_t only_high; /* bit o: the fault raises output o and never lowers it */
     uint32_t only_low;
     uint32_t always_far; /* bit i: the fault takes input i beyond DPT_FAR_INPUT */
     uint32_t never_far;
-    uint32_t leeway;     /* what it may lose to the leader in a round unpunished, in DPT_ONE_BIT */
-    float misfit; /* the share of its effect by which the head may be wrong */
-    float bend;   /* and of its signature, halfway between the strengths that were taught */
+    uint32_t leeway; /* what it may lose to the leader in a round unpunished, in DPT_BIT */
+    float misfit;    /* the share of its effect by which the head may be wrong */
+    float bend;      /* and of its signature, halfway between the strengths that were taught */
 } dpt_head_t;
 
 /* clamp(sources[source] - sources[less] - start, 0, length). The sources are the features, the

@@ -24,7 +24,8 @@
 /* -log2 of Student's t with four degrees of freedom: one wild sample cannot decide. */
 static int32_t dpt_surprise(float square, float variance)
 {
-    return ((5 * dpt_log2(variance + ((1.0f / DPT_FREEDOM) * square))) / 2) - (2 * dpt_log2(variance));
+    const float widened = variance + ((1.0f / DPT_FREEDOM) * square);
+    return ((5 * dpt_log2(widened)) / 2) - (2 * dpt_log2(variance));
 }
 
 static int32_t dpt_add_cost(const dpt_model_t *model, const dpt_round_t *round, int32_t cost,

@@ -23,11 +23,11 @@ typedef struct {
 typedef struct {
     dpt_observation_t seen;
     float arrived[DPT_ROOM(DPT_MAX_FILTERS)];
-    float keep;    /* of the severity's precision */
-    int32_t least; /* the lowest cost after the last round */
-    int32_t most;  /* that this observation may cost a candidate */
+    float keep;                      /* of the severity's precision */
+    int32_t least;                   /* the lowest cost after the last round */
+    int32_t most;                    /* that this observation may cost a candidate */
     int32_t worst[DPT_MAX_CHANNELS]; /* and that each of its channels may */
-    uint8_t count; /* of earlier rounds since the onset, up to DPT_MANY_ROUNDS */
+    uint8_t count;                   /* of earlier rounds since the onset, up to DPT_MANY_ROUNDS */
 } dpt_round_t;
 
 #define DPT_MANY_ROUNDS 16u
@@ -38,6 +38,7 @@ DPT_API void dpt_weigh_candidate(const dpt_model_t *model, const dpt_round_t *ro
 
 /* Comes first in a round. Returns whether the observation shows the fault about as strongly as
  * those before it. */
-DPT_API bool dpt_weigh_unknown(const dpt_model_t *model, dpt_round_t *round, dpt_unknown_t *unknown);
+DPT_API bool dpt_weigh_unknown(const dpt_model_t *model, dpt_round_t *round,
+                               dpt_unknown_t *unknown);
 
 #endif

@@ -35,6 +35,7 @@ _FILE = click.Path(path_type=Path)
 @click.option("--running", metavar="TEST", help='When the machine runs: "speed > 100".')
 @click.option("--exclude", metavar="START..END", multiple=True, help="A period to leave out.")
 @click.option("--board", help=f"Keep the model small enough for this board: {BOARD_HELP}")
+@click.option("--most-parameters", type=int, metavar="N", help="For each output's network.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="For the random starts.")
 @report_option
 @pump_option
@@ -49,6 +50,7 @@ def command(
     running: str | None,
     exclude: tuple[str, ...],
     board: str | None,
+    most_parameters: int | None,
     seed: int,
     report: Path | None,
     pump: list[str],
@@ -62,6 +64,7 @@ def command(
 
         from ..faults.roles import parse_roles
         from ..fitting import fit
+        from ..learning.learn import MOST_PARAMETERS
         from ..summary import summarise
         from ._summary_text import print_accuracy
 
@@ -73,6 +76,7 @@ def command(
             running=running,
             exclude=exclude,
             board=board,
+            most_parameters=MOST_PARAMETERS if most_parameters is None else most_parameters,
             seed=seed,
             pump=parse_roles(pump),
             window=window,

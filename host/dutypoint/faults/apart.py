@@ -63,7 +63,7 @@ class Separability:
 
     @property
     def factor(self) -> float:
-        """The distinguishability factor: the mean of 1/n for a cause in a group of n, 0 if unseen."""
+        """The distinguishability factor: the mean of 1/n for each group of n, 0 if unseen."""
         scores = [(c not in self.unseen) / (1 + len(self.alike(c))) for c in self.alarmed.index]
         return float(np.mean(scores))
 

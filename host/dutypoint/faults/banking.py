@@ -26,7 +26,7 @@ def with_bank(model: Model, roles: Mapping[str, str], window: int) -> Model:
 def rebuild_bank(model: Model, earlier: Model, progress: Progress = quietly) -> Model:
     """Give a newly learned model the window, roles and taught faults of an earlier one.
 
-    Heads correct one particular healthy model, so each is fitted again from the logs that were kept.
+    Heads correct one particular healthy model, so each is fitted again from its kept logs.
     """
     model = with_bank(model, earlier.bank.roles, earlier.bank.window)
     for fault in taught_faults(earlier):

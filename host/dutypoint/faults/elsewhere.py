@@ -42,7 +42,7 @@ def for_other_duties(model: Model, fault: FaultModel, fits: Sequence[Fitted]) ->
         origin = signal.centre / signal.scale
         reading = float(fit.seen.sources[:, first + main].mean()) + origin
         if main in varied and abs(reading) > _NEAR_ZERO:
-            # The ramp is the prediction plus `far`, and the reading is the prediction plus `origin`.
+            # The ramp is the prediction plus `far`; the reading is the prediction plus `origin`.
             table[:, 1 + varied.index(main)] = table[:, 0] / reading
             table[:, 0] *= (origin - far) / reading
             twins.append(_with_coefficients(head, table))

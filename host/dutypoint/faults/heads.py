@@ -94,18 +94,16 @@ def fit_head(terms: Sequence[Term], seen: Observations) -> Fitted:
     """
     basis, targets = term_values(terms, seen.sources), seen.targets
     ridge, floor = ridge_of(terms, basis), usual_variances(seen)
-    weights = seen.judged * np.where(seen.pinned, 1e-2, 1.0)
+    weights: Floats = seen.judged * np.where(seen.pinned, 1e-2, 1.0)
     for _ in range(_REWEIGHTINGS):
         gram, moment = _normal_equations(basis, targets, weights)
-        coefficients = np.linalg.solve(gram + ridge, moment)[..., 0].T
+        coefficients: Floats = np.linalg.solve(gram + ridge, moment)[..., 0].T
         effects = seen.within_rails(basis @ coefficients)
         squares = (seen.residuals - effects) ** 2
         counted = seen.counted(seen.residuals - effects)
         variances = floor + (weights * squares).sum(axis=0) / (weights.sum(axis=0) + 1e-30)
-        used, weights = (
-            weights,
-            np.maximum(counted * _t_weights(squares, variances), 1e-4 * seen.judged),
-        )
+        used = weights
+        weights = np.maximum(counted * _t_weights(squares, variances), 1e-4 * seen.judged)
 
     errors = np.empty_like(targets)
     for rows in np.array_split(np.arange(len(seen)), FOLDS):

@@ -31,7 +31,7 @@ _FURTHEST = 3.0  # times the severest that was taught
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """One fault's logs. `sizes` has one entry for each log: its size as the user gave it, or None."""
+    """One fault's logs. `sizes` holds each log's size as the user gave it, or None."""
 
     name: str
     recording: Recording
@@ -75,13 +75,13 @@ def lesson_observations(model: Model, lesson: Lesson) -> dict[int, Observations]
 
 
 def _without_healthy_ends(model: Model, recording: Recording, seen: Observations) -> Observations:
-    """Less what precedes the first alarm's onset or follows the last alarm, if it is far quieter."""
+    """Less what precedes the first onset or follows the last alarm, if it is far quieter."""
     records = verdict_records(model, Monitor(model).replay(recording.values, recording.missed))
     alarmed = np.flatnonzero(records["status"] == STATUSES.index(Status.FAULT))
     if not len(alarmed):
         return seen
     onset = alarmed[0] - int(records["onset_age"][alarmed[0]])
-    # An observation is of the two blocks' worth of samples before its own, at most.
+    # An observation is of samples up to two blocks before its own.
     ends = seen.samples < onset + 2 * lib.DPT_BLOCK, seen.samples > alarmed[-1]
     keep = ~(ends[0] | ends[1])
     if keep.sum() < LEAST_OBSERVATIONS:
@@ -127,7 +127,7 @@ def learn_fault(model: Model, lesson: Lesson) -> FaultModel:
 
 
 def _with_far_inputs(model: Model, head: Head, seen: Observations) -> Head:
-    """Note the inputs that the fault itself moves far beyond any healthy duty, and those it leaves."""
+    """Note the inputs that the fault moves far beyond any healthy duty, and those it leaves."""
     reach = np.abs(seen.sources[:, : len(model.inputs)]) / lib.DPT_FAR_INPUT
     always, never = (
         sum(1 << index for index in np.flatnonzero(inputs).tolist())

@@ -17,7 +17,7 @@ def summarise_causes(model: Model, only: Collection[str] | None = None) -> dict[
     causes = {}
     for cause, alarmed in apart.alarmed.items():
         name = str(cause)
-        fault, named = faults.get(name), apart.confusion.loc[name]
+        fault, named = faults.get(name), apart.confusion.T[name]
         causes[name] = {
             "source": "derived" if fault is None else "taught" if fault.taught else "pump",
             "sizes": sorted({head.size for head in fault.heads}) if fault and fault.taught else [],

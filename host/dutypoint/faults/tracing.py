@@ -66,7 +66,7 @@ class Observations:
 
     def counted(self, errors: Floats) -> Mask:
         """Judged, and not a reading that lies on its rail as foreseen."""
-        return self.judged & ~(self.pinned & (np.abs(errors) < lib.DPT_ON_RAIL))
+        return np.asarray(self.judged & ~(self.pinned & (np.abs(errors) < lib.DPT_ON_RAIL)))
 
     def take(self, rows: Rows | Mask | slice) -> "Observations":
         return Observations(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -131,7 +131,7 @@ def trace_causes(
     """
     tables = _trace(model, values, missed, always, ranked=True)
     samples, costs = tables["samples"].astype(np.intp), tables["costs"].astype(np.float64)
-    shown = (costs < _NEVER).all(axis=0)
+    shown = np.asarray((costs < _NEVER).all(axis=0))
     names = np.array([*model.causes, UNKNOWN], dtype=object)[shown]
     odds = softmax(-np.log(2) * costs[:, shown], axis=1)
     scales = [signal.scale for signal in model.signals[len(model.inputs) :][: len(model.outputs)]]

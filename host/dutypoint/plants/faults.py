@@ -61,7 +61,7 @@ class FaultKind:
 
 def sensor_faults(signals: tuple[str, ...], inputs: tuple[str, ...]) -> dict[str, FaultKind]:
     """The gain and offset fault of each signal, sized as a monitor reports them."""
-    kinds = {}
+    kinds: dict[str, FaultKind] = {}
     for name in signals:
         given = name in inputs
         effect = "the true value is the reading" if given else "the reading is the true value"
