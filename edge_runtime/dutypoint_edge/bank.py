@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 DEFAULT_WINDOW = 1000
 MOST_TAUGHT = 32
 MOST_HEADS_A_FAULT = 8
+MOST_LIKENESSES = 2
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,14 @@ class Head:
 
 
 @dataclass(frozen=True)
+class Likeness:
+    """At its severest head, a fault is like the derived cause with this index, at this size."""
+
+    cause: int
+    size: float
+
+
+@dataclass(frozen=True)
 class FaultModel:
     """A cause that was taught from logs, or worked out from the pump's roles.
 
@@ -68,6 +77,7 @@ class FaultModel:
     severities: tuple[float, float] = (0.0, 2.0)
     check: str = ""
     apart: bool = False
+    likenesses: tuple[Likeness, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -89,4 +99,5 @@ class Bank:
 
     @property
     def head_count(self) -> int:
-        return sum(len(fault.heads) for fault in self.faults)
+        """What `DPT_MAX_HEADS` must allow for. A likeness takes as much room as a head."""
+        return sum(len(fault.heads) + len(fault.likenesses) for fault in self.faults)

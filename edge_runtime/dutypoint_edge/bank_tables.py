@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ._native import lib
-from .bank import FaultModel, Head, Noise
+from .bank import FaultModel, Head, Likeness, Noise
 from .model import UNBOUNDED, Model, Network
 
 Row = dict[str, Any]
@@ -31,8 +31,12 @@ def bank_tables(model: Model) -> tuple[Row, dict[str, list[Any]]]:
     bank = model.bank
     tables: dict[str, list[Any]] = {"heads": [], "terms": [], "coefficients": []}
     candidates = list(_derived(model))
-    for fault in bank.faults:
-        candidates += _add_fault(fault, model.causes.index(fault.name), tables)
+    derived = {candidate["cause"]: candidate for candidate in candidates}
+    for cause, fault in enumerate(bank.faults, start=len(model.causes) - len(bank.faults)):
+        candidates += _add_fault(fault, cause, tables)
+        candidates += (
+            _taken_over(derived[like.cause], like, fault, cause) for like in fault.likenesses
+        )
     steps = _schedule(model, candidates)
     noises = bank.noises or [Noise(each.gamma / 6, each.gamma / 1.5) for each in model.networks]
     record = {
@@ -74,6 +78,17 @@ def _derived(model: Model) -> Iterator[Row]:
         ):
             own = {"kind": kind, "cause": cause, "least": least, "most": most, "size_scale": scale}
             yield {**shared, **own, "handicap": _bits(_HANDICAPS[name])}
+
+
+def _taken_over(derived: Row, like: Likeness, fault: FaultModel, cause: int) -> Row:
+    """A derived candidate under a taught fault's name, for one sign and in that fault's sizes."""
+    severest = max((head.size for head in fault.heads), key=abs)
+    return derived | {
+        "cause": cause,
+        "least" if like.size > 0 else "most": 0.0,
+        "size_scale": derived["size_scale"] * severest / like.size,
+        "handicap": _bits(_HANDICAPS["taught"]),
+    }
 
 
 def _add_fault(fault: FaultModel, cause: int, tables: dict[str, list[Any]]) -> Iterator[Row]:

@@ -71,6 +71,14 @@ def test_a_fault_taught_at_one_operating_point_is_named_at_the_others(healthy):
     assert last_verdict(model, "air_in_suction", 0.15).fault.split("|")[0] == "air"
 
 
+@pytest.mark.parametrize("duty", ["wander", "narrow"])
+def test_a_fault_that_is_really_a_gain_keeps_its_taught_name_for_that_sign(healthy, duty):
+    model = teach(healthy, log_of("speed_loss", 0.2, duty=duty), fault="slip", sizes=[0.2])
+    last = last_verdict(model, "speed_loss", 0.4)
+    assert (last.fault, last["size"]) == ("slip", pytest.approx(0.4, rel=0.1))
+    assert last_verdict(model, "speed_gain", 0.1).fault == "speed_gain"
+
+
 def test_a_healthy_log_teaches_nothing_that_could_be_named(healthy):
     model = teach(healthy, simulate("screw-pump", 10, seed=5), fault="ghost")
     assert not model.bank.faults[0].heads

@@ -10,6 +10,7 @@
 #define DPT_BLOCK 4u /* samples that are averaged into one observation */
 #define DPT_FREEDOM 4.0f /* errors follow Student's t with these degrees of freedom */
 #define DPT_FAR_INPUT 3.0f /* scaled: a whole healthy range outside it, so no operating point */
+#define DPT_MAX_CANDIDATES ((2u * (DPT_MAX_INPUTS + DPT_MAX_OUTPUTS)) + DPT_MAX_HEADS)
 #define DPT_NO_HEAD 0xFFFFFFFFu
 
 /* A gain and an offset are derived from the healthy network. A head was fitted to a fault. */

@@ -63,7 +63,8 @@ static bool dpt_image_fits(const dpt_model_t *model)
                 (header->output_count <= DPT_MAX_OUTPUTS) &&
                 (header->signal_count <= DPT_MAX_SIGNALS) &&
                 (header->filter_count <= DPT_MAX_FILTERS) &&
-                (header->bank.head_count <= DPT_MAX_HEADS);
+                (header->bank.head_count <= DPT_MAX_HEADS) &&
+                (header->bank.candidate_count <= DPT_MAX_CANDIDATES);
     for (uint32_t o = 0u; fits && (o < header->output_count); o++) {
         const DPT_ROM dpt_network_t *network = &model->networks[o];
         fits = (network->feature_count <= DPT_MAX_FEATURES) &&

@@ -21,7 +21,7 @@ static bool dpt_candidates_hold(const dpt_model_t *model)
 {
     const DPT_ROM dpt_bank_t *bank = &model->header->bank;
     const uint32_t signals = model->header->input_count + model->header->output_count;
-    bool hold = bank->candidate_count <= ((2u * signals) + bank->head_count);
+    bool hold = true;
     for (uint32_t c = 0u; hold && (c < bank->candidate_count); c++) {
         const DPT_ROM dpt_candidate_t *candidate = &model->candidates[c];
         const uint32_t indexes = (candidate->kind == DPT_KIND_HEAD) ? bank->head_count : signals;

@@ -5,8 +5,6 @@
 #include "dpt_verdict.h"
 #include "dpt_weigh.h"
 
-#define DPT_MAX_CANDIDATES ((2u * (DPT_MAX_INPUTS + DPT_MAX_OUTPUTS)) + DPT_MAX_HEADS)
-
 typedef struct {
     dpt_standing_t candidates[DPT_MAX_CANDIDATES];
     dpt_unknown_t unknown;

@@ -9,12 +9,11 @@ import pandas as pd
 from dutypoint_edge._native import lib
 from dutypoint_edge.bank import FaultModel
 from dutypoint_edge.model import Model
-from dutypoint_edge.monitor import Monitor
 from dutypoint_edge.verdict import UNKNOWN
 
 from ..learning.arrays import Floats
 from ..learning.recording import Recording
-from ..verdicts import verdict_table
+from .answers import answers
 from .lessons import Lesson
 from .signatures import PROBE, derived_effects
 from .sources import Duty, healthy_sample
@@ -74,18 +73,11 @@ def separability(model: Model, causes: Collection[str] | None = None) -> Separab
     confusion = pd.DataFrame(0.0, index=tried, columns=[*model.causes, UNKNOWN])
     alarmed = pd.Series(0.0, index=tried)
     for cause, trials in _trials(model, tried):
-        answers = pd.concat([_answers(model, trial) for trial in trials])
-        alarmed[cause] = answers.notna().mean()
-        for answer, share in answers.dropna().value_counts(normalize=True).items():
+        said = pd.concat([answers(model, trial)["fault"] for trial in trials])
+        alarmed[cause] = said.notna().mean()
+        for answer, share in said.dropna().value_counts(normalize=True).items():
             confusion.loc[cause, str(answer).split("|")] += share
     return Separability(alarmed, confusion)
-
-
-def _answers(model: Model, trial: Recording) -> "pd.Series[str]":
-    raw = Monitor(model).replay(trial.values, trial.missed)
-    return verdict_table(model, raw, pd.RangeIndex(len(trial)), trial.missed)["fault"].astype(
-        object
-    )
 
 
 def _trials(model: Model, causes: Collection[str]) -> Iterator[tuple[str, list[Recording]]]:

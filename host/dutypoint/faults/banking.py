@@ -9,6 +9,7 @@ from dutypoint_edge.model import Model
 
 from ..learning.learn import Progress, quietly
 from .lessons import Lesson, attachment_name, learn_fault
+from .likeness import with_likenesses
 from .noise import measured_noise
 from .pump import pump_faults
 from .roles import checked_roles
@@ -63,6 +64,8 @@ def with_roles(model: Model, roles: Mapping[str, str]) -> Model:
 def with_lesson(model: Model, lesson: Lesson) -> Model:
     """Add a fault. It takes the place of a taught or pump fault of the same name."""
     fault = learn_fault(model, lesson)
+    if fault.heads:
+        fault = with_likenesses(model, fault, lesson.logs())
     others = [each for each in model.bank.faults if each.name.casefold() != fault.name.casefold()]
     return replace(
         model,

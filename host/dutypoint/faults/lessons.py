@@ -10,12 +10,10 @@ from threadpoolctl import threadpool_limits
 from dutypoint_edge._native import lib
 from dutypoint_edge.bank import FaultModel, Head
 from dutypoint_edge.model import Model
-from dutypoint_edge.monitor import Monitor
-from dutypoint_edge.verdict import STATUSES, Status
 
 from ..learning.arrays import Mask, evenly
 from ..learning.recording import Recording
-from ..verdicts import verdict_records
+from .answers import answers
 from .elsewhere import for_other_duties
 from .heads import Fitted, fault_signs, fit_head, useful_terms
 from .strengths import LEAST_OBSERVATIONS, merged, shows_fault, steady_pieces
@@ -76,13 +74,11 @@ def lesson_observations(model: Model, lesson: Lesson) -> dict[int, Observations]
 
 def _without_healthy_ends(model: Model, recording: Recording, seen: Observations) -> Observations:
     """Less what precedes the first onset or follows the last alarm, if it is far quieter."""
-    records = verdict_records(model, Monitor(model).replay(recording.values, recording.missed))
-    alarmed = np.flatnonzero(records["status"] == STATUSES.index(Status.FAULT))
-    if not len(alarmed):
+    onsets = answers(model, recording)["onset"].dropna()
+    if onsets.empty:
         return seen
-    onset = alarmed[0] - int(records["onset_age"][alarmed[0]])
     # An observation is of samples up to two blocks before its own.
-    ends = seen.samples < onset + 2 * lib.DPT_BLOCK, seen.samples > alarmed[-1]
+    ends = seen.samples < onsets.iloc[0] + 2 * lib.DPT_BLOCK, seen.samples > onsets.index[-1]
     keep = ~(ends[0] | ends[1])
     if keep.sum() < LEAST_OBSERVATIONS:
         return seen

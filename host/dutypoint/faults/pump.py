@@ -20,6 +20,8 @@ from .terms import offered_ramps, ranked_terms
 _SIZE = 0.1  # at which most rules are written down
 _SIDE_EFFECT = 0.5  # how far an output without a rule may go along, for each share of the fault
 _CAVITATING = 1.0, 0.6  # doublings of the roughness, and their spread
+_LOOSELY = 0.08  # the misfit of a rule that is only roughly right
+_YIELDING = 0.3  # the share of flow that a share of head takes from a centrifugal pump, at least
 _DRY_POWER = 0.35
 
 
@@ -59,6 +61,10 @@ class _Pump:
     def losses(self, **shares: float) -> dict[str, Floats]:
         return {role: -share * self.reading[role] for role, share in shares.items()}
 
+    def changes(self, duty: Duty) -> dict[str, Floats]:
+        """From the healthy outputs to those of another duty."""
+        return {role: duty.reading(self.index[role]) - self.reading[role] for role in self.outputs}
+
     def side_effects(self, *roles: str) -> dict[str, Floats]:
         return {role: _SIDE_EFFECT * _SIZE * self.reading[role] for role in roles}
 
@@ -87,6 +93,7 @@ def _hydraulic(pump: _Pump) -> Iterator[_Rule]:
             drop = -_SIZE * pump.top("head") * pump.share("flow") ** 2
             yield _Rule("clogging", flow | {"head": drop}, unsure)
     elif "flow" in pump.outputs:
+        yield from _wear_against_a_given_head(pump)
         slip = -_SIZE * pump.top("flow") * np.sqrt(pump.share("head"))
         yield _Rule("wear_or_leakage", {"flow": slip})
         yield _Rule("clogging", pump.losses(flow=_SIZE), pump.side_effects(*pump.drives))
@@ -97,8 +104,19 @@ def _hydraulic(pump: _Pump) -> Iterator[_Rule]:
         # The impeller passes more than the meter sees, in proportion to the speed.
         returning = _SIZE * pump.top("flow") * pump.share("speed")
         leaking = pump.duty.moved(pump.index["flow"], offset=returning)
-        changes = {r: leaking.reading(pump.index[r]) - pump.reading[r] for r in pump.outputs}
-        yield _Rule("internal_leakage", changes)
+        yield _Rule("internal_leakage", pump.changes(leaking))
+
+
+def _wear_against_a_given_head(pump: _Pump) -> Iterator[_Rule]:
+    """A worn impeller gives the flow that a sound one would at a higher head.
+
+    A displacement pump, whose flow hardly yields to the head, has no such fault.
+    """
+    if "head" in pump.index:
+        harder = pump.duty.moved(pump.index["head"], gain=_SIZE)
+        changes = pump.changes(harder)
+        if changes["flow"].mean() < -_YIELDING * _SIZE * pump.reading["flow"].mean():
+            yield _Rule("impeller_wear", changes, misfit=_LOOSELY)
 
 
 def _friction(pump: _Pump) -> Iterator[_Rule]:
@@ -107,7 +125,7 @@ def _friction(pump: _Pump) -> Iterator[_Rule]:
     drags = {r: _SIZE * pump.top(r) * pump.share("speed") ** powers[r] for r in pump.drives}
     if drags:
         # A part of a real drag is dry, and does not grow with the speed.
-        yield _Rule("friction", drags, severities=(0.0, 3 / _SIZE), misfit=0.08)
+        yield _Rule("friction", drags, severities=(0.0, 3 / _SIZE), misfit=_LOOSELY)
 
 
 def _dry_run(pump: _Pump) -> Iterator[_Rule]:
