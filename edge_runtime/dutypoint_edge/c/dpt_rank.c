@@ -2,7 +2,7 @@
 
 #include "dpt_bits.h"
 
-#define DPT_UNKNOWN_HANDICAP ((int32_t)5 * DPT_ONE_BIT)
+#define DPT_UNKNOWN_HANDICAP ((int32_t)3 * DPT_ONE_BIT)
 #define DPT_WRONG_SIGN ((int32_t)8 * DPT_ONE_BIT)
 
 /* A cause with at least a fifth of the leader's odds is named with it. */

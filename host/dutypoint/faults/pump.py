@@ -116,7 +116,7 @@ def _wear_against_a_given_head(pump: _Pump) -> Iterator[_Rule]:
         harder = pump.duty.moved(pump.index["head"], gain=_SIZE)
         changes = pump.changes(harder)
         if changes["flow"].mean() < -_YIELDING * _SIZE * pump.reading["flow"].mean():
-            yield _Rule("impeller_wear", changes, misfit=_LOOSELY)
+            yield _Rule("impeller_wear", changes)
 
 
 def _friction(pump: _Pump) -> Iterator[_Rule]:
