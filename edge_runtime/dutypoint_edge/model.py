@@ -47,6 +47,7 @@ class Region:
     move_high: float
     unseen: tuple[int, ...] = (0,) * 8
     catch_up: float = 0.25
+    jump: float = UNBOUNDED
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def test_a_guide_can_be_followed_word_for_word(page, result, tmp_path):
         elif language == "python":
             run(sys.executable, "-c", body)
         elif language == "sh":
-            for line in body.replace("\\\n", "").splitlines():
+            for line in filter(None, body.replace("\\\n", "").splitlines()):
                 run(*shlex.split(line, comments=True))
     assert (tmp_path / result).stat().st_size > 0
 

@@ -1,6 +1,7 @@
 """`fit`, `show` and `check` as a user meets them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -88,6 +89,28 @@ def test_time_constants_come_from_the_data(lag):
     verdicts = check(found, other)
     assert (other["y"] - verdicts["y_expected"])[1000:].std() < 0.0065
     assert share(verdicts, "fault") == 0
+
+
+@pytest.mark.parametrize("trouble", ["long gaps", "short gaps", "dropouts", "spikes"])
+def test_a_slow_plant_is_not_blamed_for_what_its_filters_missed(trouble):
+    found = fit(lagged(60, 0, 12_000), inputs=["u"], outputs=["y"])
+    log = lagged(60, 1).rename_axis("time").reset_index()
+    phase = log["time"] % 601
+    spoiled = {
+        "long gaps": log[phase < 530],
+        "short gaps": log[phase > 8],
+        "dropouts": log.assign(u=log["u"].where(phase > 8)),
+        "spikes": log.assign(u=log["u"].where(phase != 30, 4 - log["u"])),
+    }
+    verdicts = check(replace(found, period=1.0), spoiled[trouble])
+    assert share(verdicts, "fault") == 0
+    assert share(verdicts, "healthy") > 0.3
+
+
+def test_one_fault_is_one_alarm_though_it_shrinks_with_the_duty():
+    days = simulate("centrifugal-pump", 2 * 86400, fault=Fault("impeller_wear", 0.1, 90_000))
+    signals = {"inputs": ["speed", "flow"], "outputs": ["dp", "power"], "running": "speed > 100"}
+    assert 1 <= len(dutypoint.events(check(fit(days[:86400], **signals), days[86400:]))) <= 3
 
 
 def test_a_model_with_no_inputs_holds_a_level():

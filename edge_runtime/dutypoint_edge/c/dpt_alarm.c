@@ -8,12 +8,13 @@
 #define DPT_LEVEL_RATE 0.005f
 /* A machine takes a while to come all the way back from a large fault. This share of the fault's
  * fading level is allowed meanwhile, or the alarm would chatter on the last few per cent. */
-#define DPT_AFTERMATH 0.05f
-/* An alarm that comes back soon doubles the off-delay. A fault that only faded under its limit may
- * show again at another duty, so it is waited for longer, and held longer, than one seen to end. */
+#define DPT_AFTERMATH 0.08f
+/* An alarm that comes back soon has its off-delay doubled a few times. A fault that only faded
+ * under its limit may show again at another duty, so it is waited for longer, and held longer, than
+ * one seen to end. */
 #define DPT_RELAPSE_AFTER_END 200u
 #define DPT_RELAPSE_AFTER_FADING 10000u
-#define DPT_MOST_RELAPSES_AFTER_END 3u
+#define DPT_MOST_RELAPSES_AFTER_END 6u
 #define DPT_MOST_RELAPSES 10u
 
 /* What the tests say of one sample. */
@@ -54,7 +55,7 @@ static void dpt_alarm_raise(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *ala
 {
     if (!alarm->active) {
         const uint32_t within = alarm->ended ? DPT_RELAPSE_AFTER_END : DPT_RELAPSE_AFTER_FADING;
-        const uint8_t more = (uint8_t)(alarm->relapses + (alarm->ended ? 1u : 2u));
+        const uint8_t more = (uint8_t)(alarm->relapses + (alarm->ended ? 3u : 2u));
         if (!alarm->cleared || (alarm->quiet > (within + dpt_off_delay(limits, alarm)))) {
             alarm->relapses = 0u;
         } else {
@@ -81,11 +82,13 @@ static float dpt_unwound(const dpt_alarm_t *alarm, float mean, float limit)
 }
 
 /* The slow means would still remember a large fault long after its end. It has ended when the quick mean
- * is back inside its deadband, and further from the fault's level than noise could carry it. */
+ * is back near zero, and further from the fault's level than noise could carry it. */
 static bool dpt_fault_has_ended(const dpt_alarm_t *alarm, float quick_limit)
 {
     const float quick = dpt_abs(alarm->trends[0]);
-    return (quick < (DPT_DEADBAND * quick_limit)) && ((alarm->level - quick) > quick_limit);
+    /* A fault that has come back before may only have shrunk with the duty. */
+    const float back = (alarm->relapses > 0u) ? DPT_AT_REST : DPT_DEADBAND;
+    return (quick < (back * quick_limit)) && ((alarm->level - quick) > quick_limit);
 }
 
 static void dpt_means_step(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *alarm,

@@ -63,6 +63,7 @@ typedef struct {
     float move_low;
     float move_high;
     float catch_up; /* the recent mean's rate while the move is larger than those */
+    float jump;     /* a step larger than this that is undone at once may be a glitch */
     float cells_per_value;
     float cells_per_move;
     uint32_t unseen[DPT_MOVE_CELLS / 2u]; /* bit 16 * value cell + move cell: never met */

@@ -28,8 +28,7 @@ DPT_API void dpt_reset(const dpt_model_t *model, dpt_state_t *state)
         state->features[f] = 0.0f;
     }
     for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
-        state->regions[i].recent_mean = 0.0f;
-        state->regions[i].strangeness = 0u;
+        dpt_region_reset(&state->regions[i]);
     }
     for (uint32_t o = 0u; o < DPT_OUTPUTS(model); o++) {
         dpt_output_reset(&model->limits[o], &state->outputs[o]);
@@ -64,10 +63,15 @@ DPT_API void dpt_skip(const dpt_model_t *model, dpt_state_t *state, uint32_t per
     } else {
         for (uint32_t n = 0u; n < periods; n++) {
             dpt_filters_step(model, state);
+            for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
+                dpt_region_miss(&state->regions[i]);
+            }
         }
     }
     for (uint32_t o = 0u; (periods > 0u) && (o < DPT_OUTPUTS(model)); o++) {
-        dpt_output_miss(&model->limits[o], &state->outputs[o], long_gap ? UINT32_MAX : periods);
+        const DPT_ROM dpt_limits_t *limits = &model->limits[o];
+        dpt_output_add_doubt(limits, &state->outputs[o],
+                             long_gap ? limits->reset_doubt : ((float)periods * limits->gap_doubt));
         dpt_alarm_wait(&state->outputs[o].alarm, periods);
         dpt_zero_wait(&state->outputs[o].zero, periods);
     }
@@ -105,16 +109,23 @@ static void dpt_read_inputs(const dpt_model_t *model, dpt_state_t *state, const 
     sample->bad_inputs = 0u;
     sample->frozen_for = 0u;
     sample->outside = false;
+    sample->any_misled = false;
     for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
         const DPT_ROM dpt_signal_t *signal = &model->signals[i];
         const uint32_t bit = (uint32_t)1u << i;
         const dpt_reading_t quality =
             dpt_signal_step(signal, &state->signals[i], readings[i], sample->running);
         sample->excess[i] = 0.0f;
+        sample->misled[i] = 0.0f;
         if (quality == DPT_READING_GOOD) {
             const float value = (readings[i] - signal->centre) * signal->inverse_scale;
             if ((state->primed & bit) == 0u) {
                 state->regions[i].recent_mean = value;
+            }
+            if (DPT_FILTERS(model) != 0u) {
+                sample->misled[i] = dpt_region_misled(&model->regions[i], &state->regions[i],
+                                                      state->features[i], value);
+                sample->any_misled = sample->any_misled || (dpt_bits(sample->misled[i]) != 0u);
             }
             sample->excess[i] = dpt_region_step(&model->regions[i], &state->regions[i], value);
             if (!sample->running) {
@@ -125,6 +136,7 @@ static void dpt_read_inputs(const dpt_model_t *model, dpt_state_t *state, const 
             good_inputs |= bit;
         } else {
             sample->bad_inputs |= bit;
+            dpt_region_miss(&state->regions[i]);
             if (quality == DPT_READING_FROZEN) {
                 sample->frozen_for = state->signals[i].repeats;
             }

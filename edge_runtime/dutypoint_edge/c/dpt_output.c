@@ -16,27 +16,38 @@ DPT_API void dpt_output_reset(const DPT_ROM dpt_limits_t *limits, dpt_output_sta
     state->predicted = false;
 }
 
-DPT_API void dpt_output_miss(const DPT_ROM dpt_limits_t *limits, dpt_output_state_t *state,
-                             uint32_t periods)
+DPT_API void dpt_output_add_doubt(const DPT_ROM dpt_limits_t *limits, dpt_output_state_t *state,
+                                  float more)
 {
-    const float doubt =
-        dpt_min(state->doubt + ((float)periods * limits->gap_doubt), limits->reset_doubt);
+    const float doubt = dpt_min(state->doubt + more, limits->reset_doubt);
     if (doubt > state->doubt) {
         state->doubt = doubt;
         state->doubt_why = (uint8_t)DPT_SETTLING;
     }
 }
 
-/* Outside the known region the output may have gone as far as the inputs can take it. */
+/* How far the output goes, at most, when each input goes so far. */
+static float dpt_output_reach(const dpt_model_t *model, uint32_t output, const float *distances)
+{
+    float reach = 0.0f;
+    for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
+        reach += model->reach[(output * DPT_INPUTS(model)) + i] * distances[i];
+    }
+    return reach;
+}
+
 static void dpt_output_doubt(const dpt_model_t *model, dpt_output_state_t *state, uint32_t output,
                              const dpt_sample_t *sample)
 {
-    state->doubt = dpt_follow(state->doubt, 0.0f, model->limits[output].doubt_rate);
+    const DPT_ROM dpt_limits_t *limits = &model->limits[output];
+    state->doubt = dpt_follow(state->doubt, 0.0f, limits->doubt_rate);
+    if (sample->any_misled) {
+        /* Filters take a wrong input in about as quickly as they forget it. */
+        const float share = DPT_FAR * limits->doubt_rate;
+        dpt_output_add_doubt(limits, state, share * dpt_output_reach(model, output, sample->misled));
+    }
     if (sample->outside) {
-        float doubt = 0.0f;
-        for (uint32_t i = 0u; i != DPT_INPUTS(model); i++) {
-            doubt += model->reach[(output * DPT_INPUTS(model)) + i] * sample->excess[i];
-        }
+        const float doubt = dpt_output_reach(model, output, sample->excess);
         if (doubt > state->doubt) {
             state->doubt = doubt;
             state->doubt_why = (uint8_t)DPT_UNFAMILIAR;
@@ -155,7 +166,7 @@ DPT_API void dpt_output_step(const dpt_model_t *model, dpt_state_t *state, uint3
     evidence->residual = 0.0f;
     evidence->weight = dpt_output_weight(limits, own, expected);
     if (unfed) {
-        dpt_output_miss(limits, own, 1u);
+        dpt_output_add_doubt(limits, own, limits->gap_doubt);
     } else {
         dpt_output_doubt(model, own, output, sample);
     }

@@ -6,6 +6,7 @@
 #define DPT_STRANGE_MOVE 20u
 #define DPT_STRANGE_DUTY 200u
 #define DPT_MOST_STRANGE 800u
+#define DPT_LONGEST_GLITCH 4u
 
 /* Compared as bits, so that whatever a damaged model makes of `cell` stays inside the table. */
 static uint32_t dpt_cell(float offset, float cells_per_unit)
@@ -58,4 +59,23 @@ DPT_API float dpt_region_step(const DPT_ROM dpt_region_t *region, dpt_region_sta
                                     (dpt_bits(too_fast) != 0u) ? region->catch_up : DPT_MOVE_RATE);
     /* The region's edge already lies beyond the last sample that was seen. */
     return outside ? (excess + (DPT_VALUE_MARGIN * (region->high - region->low))) : 0.0f;
+}
+
+DPT_API float dpt_region_misled(const DPT_ROM dpt_region_t *region, dpt_region_state_t *state,
+                                float last, float value)
+{
+    const float step = dpt_abs(value - last);
+    uint8_t periods = state->missed;
+    state->missed = 0u;
+    if (step <= region->jump) {
+        const bool recent = (state->jump_age > 0u) && (state->jump_age < DPT_LONGEST_GLITCH);
+        state->jump_age = recent ? (uint8_t)(state->jump_age + 1u) : 0u;
+    } else if ((state->jump_age > 0u) && (dpt_abs(value - state->before_jump) < (0.3f * step))) {
+        periods = (state->jump_age > periods) ? state->jump_age : periods;
+        state->jump_age = 0u;
+    } else {
+        state->before_jump = last;
+        state->jump_age = 1u;
+    }
+    return (periods > 0u) ? (step * (float)periods) : 0.0f;
 }

@@ -22,6 +22,7 @@ from .thresholds import independent_looks, wander_of
 _SPECIFIED = 0.006  # of the largest reading
 _LEAST_LOOSE = 0.3
 _MONTH = 30 * 86400
+_SHORT_LOG = 1000  # samples
 _NOISE_WINDOW = 32
 _FEW_LOOKS = 25
 
@@ -58,7 +59,8 @@ def drift_allowance(
         loose = float(
             np.hypot(loose, max(np.quantile(np.abs(c - c.mean()), 0.98) for c in changes))
         )
-    loose = max(loose, _LEAST_LOOSE * steady)
+    # A log of a few hundred samples has not even shown how the level varies from hour to hour.
+    loose = max(loose, steady * max(_LEAST_LOOSE, float(np.exp(-len(errors) / _SHORT_LOG))))
 
     if is_drifting(errors):
         return Drift(steady, max(loose, steady), 1 / len(errors))

@@ -1,5 +1,7 @@
 """The values and the kinds of move that one input showed in the healthy log."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.ndimage import binary_dilation
 
@@ -35,7 +37,8 @@ def learn_region(values: Floats, moves: Floats, fold: Rows, step: float) -> Regi
     # A move one way vouches for the same move back.
     reach = max(_MOVE_MARGIN * float(np.quantile(np.abs(moves), 0.9999)), 2.5 * step, 0.02)
     box = Region(low - margin, high + margin, -reach, reach)
-    return Region(box.low, box.high, -reach, reach, _unseen(box, values, moves, fold))
+    jump = max(5 * float(np.quantile(np.abs(np.diff(values, prepend=values[0])), 0.9)), 2.5 * step)
+    return replace(box, unseen=_unseen(box, values, moves, fold), jump=max(jump, 0.02))
 
 
 def _unseen(box: Region, values: Floats, moves: Floats, fold: Rows) -> tuple[int, ...]:

@@ -35,7 +35,10 @@ def take_best_rows(
         pool = np.setdiff1d(pool, rows)
         unseen = examples.take(pool)
         allowed = _error(estimate, unseen) * 1.005
-        if first + _ROUND < points or _error(candidate, unseen) > allowed:
+        # Each reading outside the bound widens P a little everywhere, which a refit takes back.
+        last = first + _ROUND >= points
+        stale = not last or candidate.leverage(unseen.x).mean() > estimate.leverage(unseen.x).mean()
+        if stale or _error(candidate, unseen) > allowed:
             known = np.sort(np.concatenate([kept, taken, rows]))
             candidate = refreshed(candidate, examples.take(known), steps=3)
         if _error(candidate, unseen) <= allowed:
