@@ -1,5 +1,6 @@
 """A connection to an MQTT broker that keeps trying for as long as the service runs."""
 
+import hashlib
 import logging
 import ssl
 from collections.abc import Callable
@@ -16,13 +17,18 @@ _log = logging.getLogger(__name__)
 
 
 class Connection:
-    """Callbacks run in the connection's own thread. `problem` is None while it is up."""
+    """Callbacks run in the connection's own thread. `problem` is None while it is up.
 
-    def __init__(self, broker: Broker, on_connect: Callable[[], None]) -> None:
+    The broker ends an older connection with the same `identity` when this one arrives.
+    """
+
+    def __init__(self, broker: Broker, identity: str, on_connect: Callable[[], None]) -> None:
         self._host, self._port = broker.host, broker.port or (8883 if broker.tls else 1883)
         self._on_connect = on_connect
         self.problem: str | None = f"not yet connected to the broker at {self._host}:{self._port}"
-        self.client = client = paho.Client(CallbackAPIVersion.VERSION2)
+        # 23 letters and digits are all that every broker must accept (MQTT 3.1.1, 3.1.3.1).
+        client_id = f"dutypoint{hashlib.sha256(identity.encode()).hexdigest()}"[:23]
+        self.client = client = paho.Client(CallbackAPIVersion.VERSION2, client_id)
         client.reconnect_delay_set(1, 8)
         client.on_connect = self._answered
         client.on_connect_fail = lambda *_: self._lost(
@@ -53,7 +59,7 @@ class Connection:
 
     def _closed(self, *_: Any) -> None:
         if self.problem is None or self.problem.startswith("not yet"):
-            self._lost("closed the connection")
+            self._lost("closed the connection. If that repeats, check `tls` and its log")
 
     def _lost(self, how: str) -> None:
         problem = f"the broker at {self._host}:{self._port} {how}"

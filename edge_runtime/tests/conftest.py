@@ -30,16 +30,26 @@ PERIOD = 0.05
 MODEL = replace(random_model(inputs=1, units=2), period=PERIOD)
 
 
+_RESERVED = ExitStack()
+
+
 def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as held:
-        return held.getsockname()[1]
+    """On Linux it stays bound, so that no parallel test is given it before or between its uses."""
+    held = _RESERVED.enter_context(socket.socket())
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    port = held.getsockname()[1]
+    if sys.platform != "linux":  # where a server could not bind beside it
+        held.close()
+    return port
 
 
-def _wait_for(condition, seconds=20):
+def _wait_for(condition, seconds=120):
+    """The limit only ends a test that has failed, so it allows for the busiest machine."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return found
 
 
@@ -49,9 +59,10 @@ def _program(name):
     return found
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="session", autouse=True)
 def free_port():
-    return _free_port
+    with _RESERVED:
+        yield _free_port
 
 
 @pytest.fixture(scope="session")
@@ -111,7 +122,7 @@ class Drive:
         return self.registers[address : address + count]
 
     def _do(self, job):
-        asyncio.run_coroutine_threadsafe(job, self._loop).result(10)
+        asyncio.run_coroutine_threadsafe(job, self._loop).result(120)
 
     def plug(self):
         self._do(self._cable.enter_async_context(serving(self.place, 300, self._read)))
@@ -231,13 +242,13 @@ class Station:
         self.process = None
         self._open_drive, self._healthy = open_drive, healthy_y0
 
-    def write(self, more="", pumps=("p1",), pump_keys="", web_keys=""):
-        text = f"{more}\n[web]\nport = {self.url.split(':')[-1]}\n{web_keys}\n"
+    def write(self, more="", pumps=("p1",), pump_keys="", web_keys="", period=PERIOD):
+        text = f"name = 'site'\n{more}\n[web]\nport = {self.url.split(':')[-1]}\n{web_keys}\n"
         for name in pumps:
             if name not in self.drives:
                 self.drives[name] = self._open_drive()
                 self.set_error(0, name)
-                save_model(MODEL, self.path.with_name(f"{name}.dpt"))
+                save_model(replace(MODEL, period=period), self.path.with_name(f"{name}.dpt"))
             text += f"""
                 [sources.{name}]
                 kind = "modbus-tcp"
@@ -245,7 +256,7 @@ class Station:
                 port = {self.drives[name].place.port}
                 [pumps.{name}]
                 source = "{name}"
-                period = {PERIOD}
+                period = {period}
                 model = "{name}.dpt"
                 clear_after = 0.5
                 bad_signal_after = 1
@@ -273,14 +284,20 @@ class Station:
 
     def get(self, path, **request):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(urllib.request.Request(self.url + path, **request), timeout=10) as reply:
+        with opener.open(urllib.request.Request(self.url + path, **request), timeout=120) as reply:
             return reply.read().decode()
 
     def state(self, pump="p1"):
         return next(p for p in json.loads(self.get("/status.json"))["pumps"] if p["pump"] == pump)
 
-    def reaches(self, status, pump="p1"):
-        return _wait_for(lambda: (state := self.state(pump))["status"] == status and state)
+    def reaches(self, status, pump="p1", problem=""):
+        """A busy machine makes a `bad_signal` of its own, so name the `problem` that is meant."""
+
+        def reached():
+            state = self.state(pump)
+            return state["status"] == status and problem in (state["problem"] or "") and state
+
+        return _wait_for(reached)
 
     def stored(self, kind):
         return [event for event in EventFile(self.folder).newest(1000) if event["kind"] == kind]

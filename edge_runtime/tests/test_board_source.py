@@ -28,9 +28,8 @@ def test_a_boards_own_verdicts_raise_alarms_while_it_runs_the_sites_model(
         source = f'[sources.b]\nkind = "board"\nport = "{port}"\n'
         station.write(source + '[pumps.p1]\nperiod = 0.05\nmodel = "p1.dpt"', pumps=())
         station.start()
-        wait_for(lambda: "The board runs model" in (station.state()["problem"] or ""))
+        station.reaches("bad_signal", problem="The board runs model")
         edge("swap", station.path, tmp_path / "built.dpt")
         assert station.reaches("fault")["signals"]["y0"]["value"] == 99
         wait_for(lambda: station.stored("alarm"))
-    wait_for(lambda: "port" in (station.state()["problem"] or ""))
-    assert station.state()["status"] == "bad_signal"
+    station.reaches("bad_signal", problem="port")

@@ -73,8 +73,9 @@ def test_the_folder_builds_alone_and_runs_with_only_its_own_dependencies(station
         return done.stdout
 
     python("-c", IMPORT_ALL)
-    station.write()
-    assert "healthy" in python("-m", "dutypoint_edge", "run", station.path, "--for", "1s")
+    station.write(period=10)
+    said = python("-m", "dutypoint_edge", "run", station.path, "--for", "5min", "--speed", "1000")
+    assert "healthy" in said
 
 
 @pytest.fixture(scope="module")

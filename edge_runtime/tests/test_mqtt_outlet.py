@@ -1,4 +1,7 @@
+import socket
 import subprocess
+import threading
+from contextlib import suppress
 
 import pytest
 from jinja2 import Template
@@ -26,10 +29,37 @@ def test_state_is_retained_and_a_kill_sends_the_will(station, mosquitto, wait_fo
     late = mosquitto.listen()
     wait_for(lambda: any(m.retain for m in late.messages if m.topic == STATE))
     station.drives["p1"].unplug()
-    wait_for(lambda: last_status(late) == ["bad_signal"])
-    assert late.heard(STATE)[-1]["signals"]["y0"]["value"] is None
+    lost = wait_for(lambda: [s for s in late.heard(STATE) if "connect" in (s["problem"] or "")])[0]
+    assert (lost["status"], lost["signals"]["y0"]["value"]) == ("bad_signal", None)
     station.close()
     wait_for(lambda: late.heard(AVAILABILITY) == ["online", "offline"])
+
+
+def test_the_will_of_a_cut_connection_never_outlasts_the_next(
+    station, mosquitto, wait_for, cleanup
+):
+    """After a power cut, the broker holds the old connection for longer than a boot may take."""
+    mosquitto.start()
+    client = mosquitto.listen()
+    switch = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    far = cleanup.enter_context(socket.create_connection(("127.0.0.1", mosquitto.port)))
+
+    def carry(source, sink):
+        with suppress(OSError):
+            while data := source.recv(4096):
+                sink.sendall(data)
+
+    station.write(f'[mqtt]\nhost = "127.0.0.1"\nport = {switch.getsockname()[1]}')
+    station.start()
+    near = cleanup.enter_context(switch.accept()[0])
+    for ends in ((near, far), (far, near)):
+        threading.Thread(target=carry, args=ends, daemon=True).start()
+    wait_for(lambda: client.heard(AVAILABILITY))
+    station.close()
+    station.write(section(mosquitto))
+    station.start()
+    wait_for(lambda: client.heard(AVAILABILITY).count("online") == 2)
+    assert client.heard(AVAILABILITY) == ["online", "offline", "online"]
 
 
 def test_a_clean_stop_leaves_no_healthy_behind(station, mosquitto, wait_for):
@@ -38,7 +68,7 @@ def test_a_clean_stop_leaves_no_healthy_behind(station, mosquitto, wait_for):
     station.start()
     station.reaches("healthy")
     station.process.terminate()
-    assert station.process.wait(10) == 0
+    assert station.process.wait(120) == 0
     client = mosquitto.listen()
     wait_for(
         lambda: (last_status(client), client.heard(AVAILABILITY)) == (["bad_signal"], ["offline"])
@@ -58,11 +88,12 @@ def test_events_wait_for_a_broker_that_is_absent_at_boot_or_goes_away(station, m
     station.write(section(mosquitto))
     station.set_error(3)
     station.start()
-    (alarm,) = wait_for(lambda: station.stored("alarm"))
+    wait_for(lambda: station.stored("alarm"))
     station.close()
+    (alarm,) = station.stored("alarm")
     station.start()
     client = broker_returns()
-    assert wait_for(lambda: client.heard(EVENT))[0] == alarm
+    wait_for(lambda: alarm in client.heard(EVENT))
     assert {message.qos for message in client.messages if message.topic == EVENT} == {1}
 
     station.reaches("fault")
@@ -95,14 +126,14 @@ def test_home_assistant_gets_discovery_again_and_may_acknowledge(station, mosqui
     station.write(section(mosquitto, "home_assistant = true\nacknowledge = true"))
     station.set_error(3)
     station.start()
-    wait_for(lambda: any(state["alarm"] for state in client.heard(STATE)))
+    state = wait_for(lambda: [s for s in client.heard(STATE) if s["status"] == "fault"])[0]
 
     def config(kind, key):
         return client.heard(f"homeassistant/{kind}/dutypoint_site_p1/{key}/config")
 
     def shown(kind, key):
         template = Template(config(kind, key)[0]["value_template"])
-        return template.render(value_json=client.heard(STATE)[-1])
+        return template.render(value_json=state)
 
     assert shown("binary_sensor", "alarm") == "ON"
     assert (shown("sensor", "status"), shown("sensor", "value_u0")) == ("fault", "10.0")

@@ -68,7 +68,7 @@ class Engineer:
         self._cleanup.callback(process.wait)
         self._cleanup.callback(process.kill)
         threading.Thread(target=said.extend, args=(process.stdout,), daemon=True).start()
-        self._wait_for(lambda: ready in "".join(said) or process.poll() is not None, 120)
+        self._wait_for(lambda: ready in "".join(said) or process.poll() is not None)
         assert process.poll() is None, said
         return process, said
 
@@ -90,38 +90,39 @@ def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup
     engineer = Engineer(tmp_path, wait_for, cleanup, changes)
 
     def events(*kinds):
-        return [e for e in plant.heard("dutypoint/site/p1/event") if e["kind"] in kinds]
+        return [e for e in plant.heard("dutypoint/north-hall/p1/event") if e["kind"] in kinds]
 
     assert "40105" in engineer.go_through("--find")
     assert "m3/h" in engineer.go_through("probe site.toml")
     assert "fault" not in engineer.go_through("--shadow")
     engineer.go_through("--speed 200")
-    wait_for(lambda: "healthy" in [s["status"] for s in plant.heard("dutypoint/site/p1/state")])
+    wait_for(
+        lambda: "healthy" in [s["status"] for s in plant.heard("dutypoint/north-hall/p1/state")]
+    )
     assert events("alarm") == []
 
     engineer.go_through("fault impeller_wear")
-    (alarm,) = wait_for(lambda: events("alarm"), 60)
+    (alarm,) = wait_for(lambda: events("alarm"))
     assert alarm["signals"]["dp"]["value"] < alarm["signals"]["dp"]["expected"]
-    wait_for(
-        lambda: any(
-            re.search("dp_gain|impeller_wear", e["fault"]) for e in events("alarm", "cause")
-        ),
-        60,
-    )
+    assert "dp_gain" in alarm["fault"]
     engineer.snapshot = tmp_path / "site.state" / "snapshots" / alarm["snapshot"]
     assert str(engineer.snapshot) in engineer.go_through("events")
     engineer.go_through("acknowledge")
     wait_for(lambda: events("acknowledged"))
-    wait_for(lambda: alarm["time"] < _time_of_row(engineer.snapshot, -600), 60)
+    wait_for(lambda: alarm["time"] < _time_of_row(engineer.snapshot, -600))
 
     assert "fault" in engineer.go_through("dutypoint check")
     cli("hil", tmp_path / "p1.dpt", engineer.snapshot, "--board", "cortex-m4f")
     engineer.go_through("swap")
     taught = load_model(tmp_path / "taught.dpt")
     assert "worn_impeller" in taught.causes
-    states = partial(plant.heard, "dutypoint/site/p1/state")
-    swapped = (Monitor(taught).hash, "fault")
-    wait_for(lambda: swapped in [(state["model"], state["status"]) for state in states()], 60)
+    states = partial(plant.heard, "dutypoint/north-hall/p1/state")
+    wait_for(lambda: "worn_impeller" in [event["fault"] for event in events("cause")])
+    wait_for(lambda: (states()[-1]["alarm"] or {}).get("fault") == "worn_impeller")
+    assert (states()[-1]["model"], states()[-1]["alarm"]["id"]) == (
+        Monitor(taught).hash,
+        alarm["id"],
+    )
     engineer.go_through("rollback")
     wait_for(lambda: [e["model"] for e in events("model")][1:] == [alarm["model"]])
     assert len(events("alarm")) == 1

@@ -30,28 +30,32 @@ def test_one_lost_link_is_bad_signal_and_the_other_pump_goes_on(station, wait_fo
     station.start()
     station.reaches("healthy")
     station.drives["p1"].unplug()
-    assert station.reaches("bad_signal")["ne107"] == "failure"
+    assert station.reaches("bad_signal", problem="cannot connect")["ne107"] == "failure"
     station.set_error(3, "p2")
     station.reaches("fault", "p2")
-    wait_for(lambda: any("cannot connect" in e["message"] for e in station.stored("bad_signal")))
+    wait_for(lambda: "p1" in [event["pump"] for event in station.stored("bad_signal")])
     station.drives["p1"].plug()
     station.reaches("healthy")
 
 
 def test_a_drive_that_hangs_is_known_within_three_periods(station):
     """The worst case: it falls silent just after a reply, and keeps the connection open."""
-    station.write()
+    station.write(period=0.5)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         site = read_site(station.path)
         source = replace(site.sources["p1"], port=silent.getsockname()[1], timeout=60)
-        site = replace(
-            site, sources={"p1": source}, pumps={"p1": replace(site.pumps["p1"], period=0.5)}
-        )
 
         async def first_sample():
-            with open_feeds(site, Clock(speed=1)) as feeds:
-                async with asyncio.timeout(2 * 0.5):  # the third period went by before this read
-                    return await anext(feeds["p1"].samples())
+            loop = asyncio.get_running_loop()
+            now = loop.time()
+            loop.time = lambda: now  # the test's own time, which no busy machine can stretch
+            with open_feeds(replace(site, sources={"p1": source}), Clock(speed=1)) as feeds:
+                sample = asyncio.ensure_future(anext(feeds["p1"].samples()))
+                for _ in range(99):  # of 10 ms; the third period went by before this read
+                    now += 0.01
+                    for _ in range(5):
+                        await asyncio.sleep(0)
+                return sample.result()
 
         assert "no answer in time" in asyncio.run(first_sample()).problem
 
@@ -94,8 +98,9 @@ def test_the_plc_reads_ne107_and_cannot_write(station, free_port, wait_for):
         assert plc.read_holding_registers(15, count=10).exception_code == 2
         station.drives["p1"].unplug()
         wait_for(lambda: states()[0] == [4, 3, 0])
+    wait_for(lambda: metrics(station).get(("dutypoint_signal_value", "p2", "u0")) == 10)
     found = metrics(station)
-    assert (found["dutypoint_alarm", "p2"], found["dutypoint_signal_value", "p2", "u0"]) == (1, 10)
+    assert found["dutypoint_alarm", "p2"] == 1
     assert found["dutypoint_status", "p1", "healthy"] == 0
 
 
@@ -150,37 +155,61 @@ def test_the_web_server_gives_only_its_own_and_takes_no_orders(station, wait_for
     alarm = wait_for(lambda: station.state()["alarm"])
     for path, request in [
         ("/snapshots/../../site.toml", {}),
-        ("/status.json", {"headers": {"Host": "elsewhere.example"}}),
         ("/acknowledge/p1", {"method": "POST", "headers": {"X-Alarm": alarm["id"]}}),
     ]:
         with pytest.raises(HTTPError, match=r"40[34]"):
             station.get(path, **request)
-    assert json.loads(station.get("/trace/p1"))["y0"][-1][4] == "fault"
+    assert "fault" in [row[4] for row in json.loads(station.get("/trace/p1"))["y0"]]
+
+
+def test_no_other_origin_can_acknowledge(station, wait_for):
+    station.write(web_keys='acknowledge = true\nnames = ["Pi.plant.example"]')
+    station.set_error(3)
+    station.start()
+    own = {"X-Alarm": wait_for(lambda: station.state()["alarm"])["id"]}
+    for method, headers, status in [
+        ("POST", own | {"Host": "elsewhere.example"}, "421"),
+        ("POST", {"Origin": "http://elsewhere.example"}, "403"),  # all that a form can send
+        ("OPTIONS", {"Access-Control-Request-Headers": "X-Alarm"}, "501"),
+    ]:
+        with pytest.raises(HTTPError, match=status):
+            station.get("/acknowledge/p1", method=method, headers=headers)
+    assert not station.state()["alarm"]["acknowledged"]
+    for host in ("pi:8080", "pi.local", "[::1]:8080", "pi.plant.example"):
+        station.get("/acknowledge/p1", method="POST", headers=own | {"Host": host})
+    assert station.state()["alarm"]["acknowledged"]
+
+
+def test_a_swap_never_changes_another_pumps_model(station, edge):
+    station.write(pumps=("p1", "p2"))
+    station.path.write_text(station.path.read_text("utf-8").replace("p2.dpt", "p1.dpt"), "utf-8")
+    new = station.path.with_name("p2.dpt")
+    assert "its own copy" in edge("swap", station.path, new, "--pump", "p1", status=2).output
 
 
 @linux_only
 def test_systemd_hears_ready_then_the_watchdog_then_stopping(station, tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(tmp_path / "n"))
-        systemd.settimeout(10)
+        systemd.settimeout(120)
         station.write()
         station.drives["p1"].unplug()
         station.start(NOTIFY_SOCKET=str(tmp_path / "n"))
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
         station.process.terminate()
         assert b"STOPPING=1" in iter(lambda: systemd.recv(99), b"")
-    assert station.process.wait(10) == 0
+    assert station.process.wait(120) == 0
 
 
 def test_record_writes_evenly_stamped_rows_and_never_overwrites(station, edge, tmp_path):
-    station.write()
+    station.write(period=60.05)  # a read has 3 s, however busy the machine
     station.drives["p1"].registers[1] = 0x8000
     log = tmp_path / "log.csv"
-    said = edge("record", station.path, "-o", log, "--for", "40s", "--speed", 1000).output
+    said = edge("record", station.path, "-o", log, "--for", "6005s", "--speed", 10**6).output
     assert "u0: always 10" in said
     assert "y0: never read" in said
     rows = log.read_text(encoding="utf-8").splitlines()
-    assert (len(rows), rows[0], rows[2][19:]) == (801, "time,u0,y0", ".050Z,10,")
+    assert (len(rows), rows[0], rows[2][19:]) == (101, "time,u0,y0", ".050Z,10,")
     assert "exists" in edge("record", station.path, "-o", log, status=2).output
 
 

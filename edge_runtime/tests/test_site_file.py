@@ -13,6 +13,7 @@ from dutypoint_edge.site.reading import read_site
 
 MANUAL = Path(__file__).parents[2] / "docs" / "site-file.md"
 SITE = """
+name = "hall"
 [sources.drive]
 kind = "modbus-tcp"
 host = "127.0.0.1"
@@ -73,10 +74,15 @@ def test_register_numbers_are_not_off_by_one(read, written, place):
         ("period = 1", 'period = "1s"', "pumps.p1.period has the wrong form"),
         ("period = 1", "period = 0", "pumps.p1.period is 0.0. Give a number from"),
         ("period = 1", 'source = "driv"', "pumps.p1.source is 'driv'.*Did you mean 'drive'"),
-        ("period = 1", "period = ", "not valid TOML.*line 6"),
+        ("period = 1", "period = ", "not valid TOML.*line 7"),
         ("pumps.p1", 'pumps."../p1"', "goes into topics and file names"),
         ("speed =", '"=cmd()" =', "cannot head a column"),
         ("modbus-tcp", "modbus", "sources.drive.kind is 'modbus'"),
+        ('name = "hall"', "", "name is missing, and .mqtt. needs it"),
+        ('"p1.dpt"', r'"C:\Users\p1.dpt"', "Write / for"),
+        ('1"\n[pumps', '1:502"\n[pumps', "sources.drive.host is not a host"),
+        ('"127.0.0.1"\nuser', '"edge:hunter2@broker"\nuser', "mqtt.host is not a host"),
+        ('"127.0.0.1"\nuser', '"broker..example"\nuser', "mqtt.host is not a host"),
         ('username = "edge"', "", "mqtt.username is missing"),
         ('username = "edge"', 'username = "e"\nca_file = "ca.pem"', "mqtt.tls is not set"),
         ('"hunter2"', '["hunter2"]', "mqtt.password has the wrong form"),
@@ -88,6 +94,11 @@ def test_a_mistake_is_reported_with_its_key_and_remedy(read, right, wrong, messa
     with pytest.raises(InputError, match=message) as caught:
         read(SITE.replace(right, wrong))
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("host", ["::1", "fe80::1%eth0", "drive_2", "Drive-2.plant.example."])
+def test_hosts_in_their_usual_forms(read, host):
+    assert read(SITE.replace("127.0.0.1", host)).mqtt.host == host
 
 
 def test_a_serial_line_has_one_master(read):
@@ -104,7 +115,7 @@ def test_defaults_are_safe(read):
     assert site.web.listen == site.plc.listen == "127.0.0.1"
     assert not site.web.acknowledge
     assert not site.mqtt.acknowledge
-    assert site.name == "north-hall"
+    assert read("").name == "north-hall"
     assert site.pumps["p1"].model == site.folder.parent / "p1.dpt"
     assert "hunter2" not in repr(site)
 
@@ -129,7 +140,7 @@ KEYS = sorted(
 
 
 @settings(max_examples=400)
-@given(st.integers(0, 13), st.sampled_from(KEYS), st.sampled_from(VALUES))
+@given(st.integers(0, 14), st.sampled_from(KEYS), st.sampled_from(VALUES))
 def test_no_key_anywhere_gives_a_traceback(read, at, key, value):
     lines = [line for line in SITE.splitlines() if not line.startswith(f"{key} ")]
     lines.insert(at, f"{key} = {value}")

@@ -8,6 +8,7 @@ pytestmark = pytest.mark.system
 def test_the_page_on_a_phone(station, program):
     from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=60_000)
     station.write(pumps=("p1", "p2"), web_keys="acknowledge = true")
     station.start()
     with sync_playwright() as playwright:
@@ -37,5 +38,6 @@ def test_the_page_on_a_phone(station, program):
 
         station.close()
         expect(page.locator(".status")).to_have_text(["no contact", "no contact"])
+        expect(page.locator("main")).not_to_contain_text("as expected")
         assert errors == []
         assert all(url.startswith(station.url) for url in asked)

@@ -1,14 +1,17 @@
 import json
 import os
-from contextlib import suppress
+import socket
+import time
+from contextlib import closing, suppress
 from math import isnan
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dutypoint_edge.site.schema import TextLines
-from dutypoint_edge.sources.lines import parse_line
+from dutypoint_edge.site.schema import Channel, TextLines
+from dutypoint_edge.sources import lines
+from dutypoint_edge.sources.lines import LineInbox, parse_line
 from dutypoint_edge.sources.pushed import json_field
 
 AB = ("a", "b")
@@ -76,7 +79,24 @@ def test_serial_lines_are_judged_until_they_stop(station, open_pty, wait_for, he
     station.start()
     line = f"10,{healthy_y0}\r\n".encode()
     wait_for(lambda: os.write(far, line) and station.state()["status"] == "healthy")
-    assert "for 0.095 s" in station.reaches("bad_signal")["problem"]
+    station.reaches("bad_signal", problem="for 0.095 s")
+
+
+def test_a_serial_server_that_fell_silent_is_called_again(monkeypatch, wait_for):
+    monkeypatch.setattr(lines, "_DEAD_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(120)
+        source = TextLines(port=f"socket://127.0.0.1:{server.getsockname()[1]}")
+        with closing(LineInbox(source, [Channel(field="a")], 0.01)) as inbox, server.accept()[0]:
+
+            def answer_the_next_call():
+                with server.accept()[0] as call, suppress(OSError):
+                    for _ in range(20):
+                        call.sendall(b"\na=7\n")
+                        time.sleep(0.01)
+                return inbox.newest.get((None, "a"))
+
+            assert wait_for(answer_the_next_call)[1] == 7
 
 
 @pytest.mark.system
@@ -98,7 +118,7 @@ def test_topics_are_judged_but_a_retained_reading_is_not(station, mosquitto, wai
     client.publish("hall/u", "10")
     wait_for(lambda: send()["status"] == "healthy")
     mosquitto.close()
-    wait_for(lambda: "broker" in (station.state()["problem"] or ""))
+    station.reaches("bad_signal", problem="broker")
 
 
 @pytest.mark.parametrize(

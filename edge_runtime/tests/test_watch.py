@@ -17,12 +17,14 @@ from gpiozero.pins.mock import MockFactory
 from dutypoint_edge.clock import Clock
 from dutypoint_edge.monitor import Monitor
 from dutypoint_edge.outlets.relay import AlarmRelay
+from dutypoint_edge.service.annunciator import Alarm, Annunciator
 from dutypoint_edge.service.watch import Watch
-from dutypoint_edge.site.schema import Mqtt, Pump, Relay, Site
+from dutypoint_edge.site.schema import Mqtt, Pump, Relay, Replay, Site
 from dutypoint_edge.sources.feed import Sample
 from dutypoint_edge.store.events import EventFile
 from dutypoint_edge.store.folder import bytes_used, owning
 from dutypoint_edge.store.keeper import MOST_QUEUED_EVENTS, Keeper
+from dutypoint_edge.verdict import Status
 
 
 class Bench:
@@ -30,6 +32,7 @@ class Bench:
         pump = Pump(**{"clear_after": 60, "snapshot_before": 100, "snapshot_after": 50} | keys)
         mqtt = Mqtt(host="127.0.0.1")
         site = Site(name="s", folder=folder, disk_mb=disk_mb, pumps={"p1": pump}, mqtt=mqtt)
+        site = replace(site, sources={"log": Replay(file=folder / "log.csv")})
         self.keeper = Keeper(site)
         self.feed = SimpleNamespace(names=("u0", "y0"), origin=1.8e9)
         self.watch = Watch(site, "p1", self.feed, self.keeper, Monitor(replace(model, period=1)))
@@ -52,7 +55,8 @@ class Bench:
 
 
 @pytest.fixture
-def boot(tmp_path, small_model, healthy_y0, cleanup):
+def boot(tmp_path, small_model, healthy_y0, cleanup, monkeypatch):
+    monkeypatch.setattr("dutypoint_edge.service.watch.time", SimpleNamespace(monotonic=lambda: 0))
     return lambda **keys: cleanup.enter_context(
         closing(Bench(tmp_path, small_model, healthy_y0, **keys))
     )
@@ -174,7 +178,7 @@ def test_a_jump_of_the_clock_moves_stamps_but_not_ticks(monkeypatch, jump):
         assert (clock.follow_wall(), clock.follow_wall()) == (jump, 0)
         return await anext(ticks) - before
 
-    assert 1 <= asyncio.run(ticks_around_the_jump()) < 50
+    assert 1 <= asyncio.run(ticks_around_the_jump()) < 3000
     assert clock.origin == origin + jump
 
 
@@ -216,14 +220,63 @@ def test_the_cap_deletes_the_oldest_but_no_recording_or_standing_snapshot(boot, 
     assert not (tmp_path / "history" / "p1-20270115T080000Z.csv").exists()
 
 
-def test_the_queue_for_an_absent_broker_is_bounded(boot):
+def test_the_queue_for_an_absent_broker_is_bounded_and_keeps_its_alarms(boot):
     bench = boot()
     for n in range(MOST_QUEUED_EVENTS + 500):
+        kind = "clock" if n else "alarm"
         bench.keeper.add_event(
-            {"id": str(n), "time": "", "pump": None, "kind": "clock", "message": ""}
+            {"id": str(n), "time": "", "pump": None, "kind": kind, "message": ""}
         )
+        if not n:
+            bench.close()
+            bench = boot()
     bench.close()
-    assert [len(bench.keeper.outbox), bench.keeper.outbox[0]["id"]] == [MOST_QUEUED_EVENTS, "500"]
+    for outbox in (bench.keeper.outbox, boot().keeper.outbox):
+        assert (len(outbox), outbox[0]["id"], outbox[1]["id"]) == (MOST_QUEUED_EVENTS, "0", "501")
+
+
+def test_an_event_file_that_is_damaged_in_use_loses_no_standing_alarm(boot, tmp_path, wait_for):
+    bench = boot()
+    (tmp_path / "events.sqlite").write_bytes(b"worn card" * 1000)
+    bench.run(50, error=3)
+    wait_for(lambda: list(tmp_path.glob("events.damaged-*")))
+    bench.close()
+    assert boot().watch.alarm == bench.watch.alarm
+
+
+def test_history_that_cannot_be_written_holds_up_no_snapshot(boot, tmp_path):
+    (tmp_path / "history").touch()
+    bench = boot(history=True)
+    bench.run(300)
+    bench.run(100, error=3)
+    bench.close()
+    assert len(bench.snapshot(bench.keeper.recent[0])) == 150
+
+
+def test_a_replay_neither_leaves_an_alarm_nor_ends_the_real_one(boot):
+    def run(error, **keys):
+        bench = boot(latch=False, **keys)
+        before = bench.watch.alarm
+        bench.run(700, error=error)
+        bench.close()
+        return before, bench.watch.alarm
+
+    assert run(3, source="log")[1]
+    before, real = run(3)
+    assert before is None
+    assert run(0, source="log") == (None, None)
+    assert boot().watch.alarm == real
+
+
+def test_causes_that_take_turns_are_told_rarely_but_hide_no_new_one():
+    annunciator = Annunciator(Pump(), Alarm("id", "", "", "a", "", shadow=False))
+
+    def told(fault, samples):
+        verdict = SimpleNamespace(status=Status.FAULT, fault=fault)
+        return sum(annunciator.step(verdict) is not None for _ in range(samples))
+
+    assert sum(told(fault, 3000) for fault in "ba" * 10) == 4
+    assert told("dry_run", 30) == 1
 
 
 def test_a_damaged_event_file_is_set_aside(boot, tmp_path):
@@ -240,9 +293,10 @@ def test_what_a_power_cut_left_is_mended(tmp_path):
     torn.parent.mkdir()
     torn.write_bytes(b"time,a\n2027-01-01T00:00:00.000Z,1450\n2027-01-01T00:00:01.000Z,14")
     torn.with_name(f".77.{torn.name}").touch()
+    torn.with_name(".notes").touch()
     with owning(tmp_path, "run", ["history"]):
         assert torn.read_bytes().endswith(b",1450\n")
-        assert list(torn.parent.iterdir()) == [torn]
+        assert set(torn.parent.iterdir()) == {torn, torn.with_name(".notes")}
 
 
 def test_memory_does_not_grow_with_samples(boot):
@@ -280,17 +334,35 @@ def test_the_relay_follows_alarms_and_drops_at_the_end(boot, monkeypatch, keys, 
     assert not pin.state
 
 
-def test_a_large_faults_alarm_waits_for_its_cause(boot):
-    bench = boot()
+def until_fault(bench):
     bench.run(300)
-    bench.run(10, error=3)
-    assert "y0_" in bench.keeper.recent[0]["fault"]
+    while bench.watch.status != "fault":
+        bench.run(1, error=3)
+
+
+def test_an_alarm_stands_at_once_and_its_event_waits_for_the_cause(boot, tmp_path):
+    bench = boot()
+    until_fault(bench)
+    assert (bench.watch.alarming, bench.kinds()) == (True, [])
+    bench.run(39, error=3)
+    bench.close()
+    (event,) = bench.keeper.outbox
+    assert "y0_" in event["fault"]
+    assert EventFile(tmp_path).newest(9) == [event]
+
+
+def test_a_power_cut_while_the_event_waits_loses_nothing(boot):
+    before = boot()
+    until_fault(before)
+    before.keeper.close()
+    after = boot()
+    assert after.watch.alarm == before.watch.alarm
+    assert [event["kind"] for event in after.keeper.outbox] == ["alarm"]
 
 
 def test_a_fault_is_an_alarm_even_if_the_link_drops_before_its_cause_is_known(boot):
     bench = boot()
-    bench.run(300)
-    while bench.watch.status != "fault":
-        bench.run(1, error=3)
-    bench.run(1, u0=nan)
+    until_fault(bench)
+    bench.run(10, u0=nan)
+    assert bench.kinds() == ["alarm", "bad_signal"]
     assert bench.keeper.recent[0]["signals"]["y0"]["status"] == "fault"

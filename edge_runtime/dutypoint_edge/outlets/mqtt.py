@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -42,7 +43,10 @@ class Publisher:
         self._loop = asyncio.get_running_loop()
         self._told: dict[str, tuple[object, float]] = {}
         self._in_flight: tuple[int, dict[str, Any]] | None = None
-        self.connection = Connection(settings, lambda: self._soon(self._greet))
+        # Under a new identity, a connection that was cut would linger at the broker, and its last
+        # will would then overwrite this one's `online`.
+        identity = f"{socket.gethostname()} {self._root}"
+        self.connection = Connection(settings, identity, lambda: self._soon(self._greet))
         self._client = client = self.connection.client
         client.will_set(f"{self._root}/availability", "offline", qos=1, retain=True)
         client.on_publish = lambda _c, _d, mid, *_: self._soon(self._delivered, mid)

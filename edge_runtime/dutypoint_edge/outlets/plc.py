@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 
+from ..advice import causes_in
 from ..modbus import serving
 from ..service.watch import Watch
 from ..site.schema import ModbusTcp, Plc
@@ -15,15 +16,15 @@ NE107 = ("none", "maintenance_required", "out_of_specification", "function_check
 def pump_registers(watch: Watch) -> list[int]:
     alarm = watch.alarm if watch.alarming else None
     state = watch.state() if alarm else {}
-    causes = watch.monitor.model.causes
-    likeliest = (alarm.fault or "").split("|")[0] if alarm else ""
+    model = watch.monitor.model
+    named = causes_in(model, alarm.fault) if alarm else []
     thousandths = min(max(round(1000 * (state.get("size") or 0)), -32767), 32767)
     registers = [
         NE107.index(watch.ne107),
         len(STATUSES) if watch.pump.shadow else STATUSES.index(watch.status),
         1 | alarm.active << 1 | (not alarm.acknowledged) << 2 if alarm else 0,
         sum(watch.counts.values()) % 65536,
-        causes.index(likeliest) + 1 if likeliest in causes else 0,
+        model.causes.index(named[0]) + 1 if named and named[0] in model.causes else 0,
         round(100 * (state.get("confidence") or 0)),
         thousandths % 65536,
     ]

@@ -5,8 +5,9 @@ import ipaddress
 import json
 import logging
 import socket
+import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -17,6 +18,7 @@ from urllib.parse import urlsplit
 
 from prometheus_client import generate_latest
 
+from ..advice import causes_in
 from ..errors import RigError
 from ..service.watch import Watch
 from ..site.schema import Site, Web
@@ -44,17 +46,24 @@ def _json(body: object) -> Reply:
     return json.dumps(body, allow_nan=False).encode(), "application/json"
 
 
-def _is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
+def _is_own(host: str, names: Collection[str]) -> bool:
+    """Whoever owns a public name can point it here, and their page would then count as this one."""
+    with suppress(ValueError):
+        return bool(ipaddress.ip_address(host))
+    return "." not in host or host.endswith(".local") or host in map(str.lower, names)
+
+
+def _shown(watch: Watch) -> dict[str, Any]:
+    model, alarm = watch.monitor.model, watch.alarm
+    likely = (causes_in(model, alarm.fault) or [alarm.fault]) if alarm else []
+    return watch.state() | {"causes": model.causes, "likely": likely}
 
 
 class StatusServer(ThreadingTCPServer):
     """Threads do the waiting on browsers. Only the event loop looks at a watch."""
 
-    allow_reuse_address = daemon_threads = True
+    allow_reuse_address = sys.platform != "win32"  # where it would share a port that is in use
+    daemon_threads = True
     request_queue_size = _MOST_CONNECTIONS
 
     def __init__(
@@ -95,10 +104,9 @@ class StatusServer(ThreadingTCPServer):
             self._places.release()
 
     def answer(self, method: str, path: str, headers: Any) -> Reply:
-        # Another site's page could otherwise reach a loopback listener through its own name.
         host = urlsplit(f"//{headers.get('Host', '')}").hostname
-        if _is_loopback(self._settings.listen) and not _is_loopback(host):
-            return HTTPStatus.FORBIDDEN
+        if not _is_own(host or "", self._settings.names):
+            return HTTPStatus.MISDIRECTED_REQUEST
         if method == "GET" and path in _PAGE:
             name, kind = _PAGE[path]
             return (files(__package__) / "page" / name).read_bytes(), kind
@@ -121,10 +129,7 @@ class StatusServer(ThreadingTCPServer):
                     "site": self._site.name,
                     "problems": list(filter(None, problems)),
                     "acknowledge": self._settings.acknowledge,
-                    "pumps": [
-                        watch.state() | {"causes": watch.monitor.model.causes}
-                        for watch in self._watches.values()
-                    ],
+                    "pumps": list(map(_shown, self._watches.values())),
                     "events": list(self._keeper.recent)[::-1],
                 }
             )
@@ -149,7 +154,8 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError:
             reply = HTTPStatus.BAD_REQUEST
         if isinstance(reply, HTTPStatus):
-            self.send_error(reply)
+            unnamed = reply is HTTPStatus.MISDIRECTED_REQUEST
+            self.send_error(reply, explain="Add this name to web.names" if unnamed else None)
             return
         body, kind = reply
         self.send_response(HTTPStatus.OK)

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..site.schema import Pump
-from ..verdict import Status, Verdict
+from ..verdict import UNKNOWN, Status, Verdict
 
 # A monitor that has just been reset calls a small fault healthy until its slow tests have filled.
 _SAMPLES_TO_FIND_AGAIN = 600
 _CAUSE_HOLDS_SAMPLES = 30
+_FIRST_CAUSE_HOLDS_SAMPLES = 5
 
 
 class Kind(StrEnum):
@@ -34,7 +35,7 @@ class Alarm:
     id: str
     time: str
     onset: str
-    fault: str | None
+    fault: str
     snapshot: str
     shadow: bool
     active: bool = True
@@ -42,22 +43,24 @@ class Alarm:
 
 
 class Annunciator:
-    """One pump's alarm. After `Kind.ALARM`, the caller sets `alarm`."""
+    """One pump's alarm. After `Kind.ALARM`, the caller makes it `stand`."""
 
     def __init__(self, pump: Pump, restored: Alarm | None) -> None:
         self._pump = pump
         # An alarm from shadow running was never announced. If it is real, it is raised anew.
         self.alarm = None if restored and restored.shadow and not pump.shadow else restored
         self._healthy = 0
-        self._rival: str | None = None
-        self._rival_samples = 0
-        self._cause_holds = _CAUSE_HOLDS_SAMPLES
+        self._rival = UNKNOWN
         self.monitor_was_reset()
 
     def monitor_was_reset(self) -> None:
         self._healthy = 0
         self._clears_at = max(self._pump.periods(self._pump.clear_after), _SAMPLES_TO_FIND_AGAIN)
-        self._cause_holds = _CAUSE_HOLDS_SAMPLES
+        self._forget_causes()
+
+    def stand(self, alarm: Alarm) -> None:
+        self.alarm = alarm
+        self._forget_causes()
 
     def step(self, verdict: Verdict) -> Kind | None:
         """Only a judged sample counts: a stop or a lost link clears nothing."""
@@ -66,8 +69,7 @@ class Annunciator:
             self._healthy = 0
             self._clears_at = self._pump.periods(self._pump.clear_after)
             if alarm and alarm.active:
-                return self._follow_cause(alarm, verdict.fault)
-            self._cause_holds, self._rival_samples = _CAUSE_HOLDS_SAMPLES, 0
+                return self._follow_cause(alarm, verdict.fault or UNKNOWN)
             return Kind.ALARM
         if status is Status.HEALTHY and alarm and alarm.active:
             self._healthy += 1
@@ -87,12 +89,25 @@ class Annunciator:
         stands = alarm.active or (self._pump.latch and not alarm.acknowledged)
         self.alarm = alarm if stands else None
 
-    def _follow_cause(self, alarm: Alarm, fault: str | None) -> Kind | None:
+    def _forget_causes(self) -> None:
+        self._told = set(self.alarm.fault.split("|")) if self.alarm else set()
+        self._repeat_holds = 4 * _CAUSE_HOLDS_SAMPLES
+        self._rival_samples = 0
+
+    def _follow_cause(self, alarm: Alarm, fault: str) -> Kind | None:
+        """Causes that take turns are told ever more rarely, but a new one is never kept back."""
         self._rival_samples = self._rival_samples + 1 if fault == self._rival else 1
         self._rival = fault
-        if fault == alarm.fault or self._rival_samples < self._cause_holds:
+        causes = set(fault.split("|"))
+        if repeats := causes <= self._told:
+            holds = self._repeat_holds
+        else:
+            holds = _FIRST_CAUSE_HOLDS_SAMPLES if self._told == {UNKNOWN} else _CAUSE_HOLDS_SAMPLES
+        if fault == alarm.fault or self._rival_samples < holds:
             return None
-        self._cause_holds *= 4  # so that two causes cannot take turns all day
+        if repeats:
+            self._repeat_holds = min(4 * holds, max(self._pump.periods(86_400), holds))
+        self._told |= causes
         self.alarm = replace(alarm, fault=fault)
         return Kind.CAUSE
 

@@ -184,7 +184,7 @@ def events(site: Site, pump: str | None, last: int, as_json: bool) -> None:
 def acknowledge(site: Site, pump: str | None) -> None:
     """Acknowledge a pump's standing alarm."""
     name = pump_named(site, pump)
-    alarm = EventFile(site.folder).alarms().get(name)
+    alarm = EventFile(site.folder).alarms().get(site.alarm_key(name))
     if alarm is None or alarm["acknowledged"]:
         click.echo(f"{name} has no alarm to acknowledge.")
     else:
@@ -194,6 +194,13 @@ def acknowledge(site: Site, pump: str | None) -> None:
 
 def _shelf(site: Site, pump: str | None) -> ModelShelf:
     name = pump_named(site, pump)
+    path = site.pumps[name].model
+    for other, each in site.pumps.items():
+        if other != name and path and each.model and each.model.resolve() == path.resolve():
+            raise InputError(
+                f"pumps.{other} uses {path.name} too, and would change with {name}. "
+                "Give each pump its own copy in `model`."
+            )
     own = brings_own_signals(site, site.pumps[name])
     return ModelShelf(site, name, None if own else site.pumps[name].signals)
 

@@ -5,7 +5,9 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
+from ..advice import causes_in
 from ..clock import file_stamp, stamp
+from ..model import Model
 from ..store.events import Event
 from ..verdict import UNKNOWN, Status, Verdict
 from .annunciator import Kind
@@ -60,7 +62,7 @@ def _figure(value: float | None) -> str:
     return "?" if value is None else f"{float(f'{value:.4g}'):g}"
 
 
-def fault_sentence(found: Mapping[str, Any]) -> str:
+def fault_sentence(found: Mapping[str, Any], model: Model) -> str:
     """Which signal, measured against expected, since when, and the causes, likeliest first."""
     departures = "; ".join(
         f"{name} is {_figure(signal['value'])} {signal['unit']}".rstrip()
@@ -69,12 +71,12 @@ def fault_sentence(found: Mapping[str, Any]) -> str:
         if signal.get("status") is Status.FAULT
     )
     since = f"since {found['onset'][:19].replace('T', ' ')} UTC"
-    return f"{departures}, {since}. {cause_sentence(found)}"
+    return f"{departures}, {since}. {cause_sentence(found, model)}"
 
 
-def cause_sentence(found: Mapping[str, Any]) -> str:
+def cause_sentence(found: Mapping[str, Any], model: Model) -> str:
     if found["fault"] == UNKNOWN:
-        return "The cause is unknown."
+        return "No known cause fits so far."
     size = f", size {found['size']:+.3g}" if found["size"] else ""
-    causes = found["fault"].replace("|", " or ")
+    causes = " or ".join(causes_in(model, found["fault"]))
     return f"Likely cause: {causes} ({found['confidence'] or 0:.0%}{size})."

@@ -5,6 +5,7 @@ from functools import partial
 
 from ..errors import InputError
 from ..monitor import Monitor
+from ..store.folder import MODELS
 from ..store.keeper import Keeper
 from ..store.models import ModelShelf
 from .annunciator import Kind
@@ -51,7 +52,7 @@ class Swapper:
         return Monitor(model), data
 
     def _accept(self, monitor: Monitor, data: bytes, news: bool) -> None:
-        self._keeper.later(partial(self._shelf.keep, data))
+        self._keeper.later(MODELS, partial(self._shelf.keep, data))
         if news:
             self._news = (Kind.MODEL, f"Model {monitor.hash} is in use; `rollback` undoes that.")
 

@@ -2,27 +2,36 @@
 
 import time
 from collections import deque
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from math import inf, nan
 from typing import Any
 
 from ..advice import what_to_check
 from ..clock import stamp
 from ..monitor import Monitor
-from ..site.schema import Replay, Site
+from ..site.schema import Site
 from ..sources.board import BoardFeed
 from ..sources.feed import Feed, Sample
+from ..store.events import Event
 from ..store.keeper import Keeper
-from ..store.recordings import Ring
-from ..verdict import Status, Verdict
+from ..verdict import UNKNOWN, Status, Verdict
 from .annunciator import Alarm, Annunciator, Kind, Spell
+from .archive import Archive
 from .findings import cause_sentence, fault_sentence, finding, new_event, plain
 
 TRACE_SAMPLES = 300
 _STALE_PERIODS = 3
-_HISTORY_SECONDS = 60  # between two writes, which is what a power cut can cost
-_MOST_OPEN_SNAPSHOTS = 8
-_CAUSE_SAMPLES, _CAUSE_SECONDS = 5, 5
+_CAUSE_SAMPLES, _CAUSE_SECONDS = 40, 60
+
+
+@dataclass
+class _Untold:
+    """A fault is found some samples before its cause. Its alarm stands at once, but the event,
+    which is what reaches a phone, waits for the cause until sample number `due`."""
+
+    event: Event
+    found: dict[str, Any]
+    due: int
 
 
 class Watch:
@@ -32,20 +41,16 @@ class Watch:
         self.feed = feed
         self._site = site
         self._keeper = keeper
-        self._is_replay = isinstance(site.sources.get(pump.source or ""), Replay)
-        restored = keeper.alarms.get(name)
+        self._is_replay = site.replays(name)
+        # Each replay begins afresh, and leaves the real pump's alarm alone.
+        restored = None if self._is_replay else keeper.alarms.get(name)
         self._annunciator = Annunciator(pump, Alarm(**restored) if restored else None)
         calm = pump.periods(pump.clear_after)
         self.bad_signal = Spell(pump.periods(pump.bad_signal_after), min(calm, pump.periods(60)))
         self._unfamiliar = Spell(pump.periods(pump.unfamiliar_after), calm)
-        self._history_samples = max(pump.periods(_HISTORY_SECONDS), 1)
-        size = max(pump.snapshot_before + pump.snapshot_after, TRACE_SAMPLES)
-        size = max(size, self._history_samples if pump.history else 0)
-        self._ring = Ring(feed.names, pump.period, size)
+        self._archive = Archive(name, pump, feed, keeper, TRACE_SAMPLES)
         self._trace: deque[Verdict] = deque(maxlen=TRACE_SAMPLES)
-        self._open_snapshots: deque[tuple[int, str]] = deque(maxlen=_MOST_OPEN_SNAPSHOTS)
-        self._in_history = 0
-        self._undecided: list[tuple[Sample, Verdict]] = []
+        self._untold: _Untold | None = None
         self._sample = Sample(0, [nan] * len(feed.names))
         self.stepped_at = time.monotonic()
         self.counts = dict.fromkeys(Status, 0)
@@ -54,7 +59,7 @@ class Watch:
 
     def use(self, monitor: Monitor) -> None:
         """Judge with this monitor from the next sample on. A standing alarm stays."""
-        self._announce_undecided()
+        self._tell_alarm()
         self.monitor = monitor
         if isinstance(self.feed, BoardFeed):
             self.feed.use(monitor.model)
@@ -67,23 +72,18 @@ class Watch:
         self._annunciator.monitor_was_reset()
 
     def step(self, sample: Sample) -> None:
-        missed = sample.tick - self._sample.tick - 1 if self._ring.count else 0
+        missed = sample.tick - self._sample.tick - 1 if self._archive.count else 0
         if missed > 0:
             self.monitor.skip(missed)
             self.skipped += missed
         verdict = sample.verdict or self.monitor.step([sample.readings[c] for c in self._columns])
         status = verdict.status
         self._sample, self._verdict, self.stepped_at = sample, verdict, time.monotonic()
-        self._ring.add(sample.tick, sample.readings)
+        self._archive.add(sample)
         self._trace.append(verdict)
         self.counts[status] += 1
 
-        if status is not Status.FAULT:
-            self._announce_undecided()
-        if self._is_undecided(verdict):
-            self._undecided.append((sample, verdict))
-        else:
-            self._annunciate(verdict)
+        self._annunciate(verdict)
         if self.bad_signal.step(status is Status.BAD_SIGNAL):
             if self.bad_signal.standing:
                 self.report(Kind.BAD_SIGNAL, f"Cannot judge: {self._problem()}.")
@@ -94,12 +94,9 @@ class Watch:
                 Kind.UNFAMILIAR,
                 "Running where the model cannot judge. If all is well, `refine` on the snapshot.",
             )
-        while self._open_snapshots and self._open_snapshots[0][0] <= self._ring.count:
-            self._close_snapshot()
-        if self.pump.history and self._ring.count - self._in_history >= self._history_samples:
-            self._save_history()
 
     def acknowledge(self, alarm_id: str | None, by: str) -> bool:
+        self._tell_alarm()
         alarm = self.alarm
         if alarm is None or not self._annunciator.acknowledge(alarm_id):
             return False
@@ -108,33 +105,13 @@ class Watch:
 
     def report(self, kind: Kind, message: str, about: Alarm | None = None) -> None:
         """Store and send an event. One `about` an alarm shares that alarm's snapshot."""
+        self._tell_alarm()
         event = new_event(self._site.name, self.name, kind, self._seconds, message)
-        snapshot = about.snapshot if about else self._open_snapshot(event["id"])
-        found = self._finding(self._verdict)
-        if kind is Kind.ALARM:
-            about = self._annunciator.alarm = Alarm(
-                event["id"],
-                event["time"],
-                found["onset"],
-                found["fault"],
-                snapshot,
-                self.pump.shadow,
-            )
-        event |= found | {
-            "alarm": about and about.id,
-            "snapshot": snapshot,
-            "model": self.monitor.hash,
-            "shadow": self.pump.shadow,
-            "test": self._is_replay,
-        }
-        self._keeper.add_event(event, asdict(self.alarm) if self.alarm else None)
+        self._store(event | self._finding(self._verdict), about)
 
     def close(self) -> None:
-        self._announce_undecided()
-        while self._open_snapshots:
-            self._close_snapshot()
-        if self.pump.history and self._ring.count > self._in_history:
-            self._save_history()
+        self._tell_alarm()
+        self._archive.close()
 
     def retire(self) -> None:
         """No sample will follow, so the last verdict is stale from now on."""
@@ -187,7 +164,7 @@ class Watch:
 
     def trace(self) -> dict[str, list[list[Any]]]:
         """For each output, its last samples as [seconds ago, reading, low, high, status]."""
-        rows = self._ring.newest(len(self._trace), 0).rows()
+        rows = self._archive.newest(len(self._trace)).rows()
         columns = {name: 1 + self.feed.names.index(name) for name in self.monitor.model.outputs}
         traces: dict[str, list[list[Any]]] = {name: [] for name in columns}
         for row, verdict in zip(rows, self._trace, strict=True):
@@ -217,51 +194,51 @@ class Watch:
         suspects = [*self.monitor.model.inputs, *bad] if len(bad) == len(outputs) else bad
         return self._sample.problem or f"{' or '.join(suspects)} is missing, frozen or out of range"
 
-    def _is_undecided(self, verdict: Verdict) -> bool:
-        """A large fault is found a few samples before its cause, for which its alarm waits."""
-        return (
-            verdict.status is Status.FAULT
-            and not verdict.confidence
-            and not (self.alarm and self.alarm.active)
-            and len(self._undecided) < min(_CAUSE_SAMPLES, self.pump.periods(_CAUSE_SECONDS))
-        )
-
-    def _announce_undecided(self) -> None:
-        """A fault that trips the drive at once is an alarm all the same, as of its last sample."""
-        if self._undecided:
-            present = self._sample, self._verdict
-            self._sample, self._verdict = self._undecided[-1]
-            self._annunciate(self._verdict)
-            self._sample, self._verdict = present
-
     def _annunciate(self, verdict: Verdict) -> None:
-        self._undecided.clear()
-        before, kind = self.alarm, self._annunciator.step(verdict)
-        if kind is Kind.ALARM:
-            self.report(kind, f"Fault: {fault_sentence(self._finding(self._verdict))}")
-        elif kind is Kind.CAUSE:
-            self.report(kind, cause_sentence(self._finding(self._verdict)), about=before)
-        elif kind is Kind.CLEARED:
-            waits = " The alarm stands until it is acknowledged." if self.alarm else ""
-            self.report(kind, f"The fault has gone.{waits}", about=before)
+        if self._untold is None:
+            before, kind = self.alarm, self._annunciator.step(verdict)
+            if kind is Kind.ALARM:
+                self._raise_alarm(verdict)
+            elif kind is Kind.CAUSE:
+                message = cause_sentence(self._finding(verdict), self.monitor.model)
+                self.report(kind, message, about=before)
+            elif kind is Kind.CLEARED:
+                waits = " The alarm stands until it is acknowledged." if self.alarm else ""
+                self.report(kind, f"The fault has gone.{waits}", about=before)
+        if untold := self._untold:
+            if verdict.status is Status.FAULT:
+                untold.found = self._finding(verdict)
+            over = self._archive.count >= untold.due or verdict.status is Status.STOPPED
+            if over or untold.found["fault"] != UNKNOWN:
+                self._tell_alarm()
 
-    def _open_snapshot(self, event_id: str) -> str:
-        """Write what led up to now at once, and all of it again when the rest has come."""
-        name = f"{event_id}.csv"
-        self._keeper.add_snapshot(
-            name, self._ring.newest(self.pump.snapshot_before, self.feed.origin)
+    def _raise_alarm(self, verdict: Verdict) -> None:
+        event = new_event(self._site.name, self.name, Kind.ALARM, self._seconds, "")
+        found, snapshot = self._finding(verdict), self._archive.open_snapshot(event["id"])
+        self._annunciator.stand(
+            Alarm(event["id"], event["time"], found["onset"], UNKNOWN, snapshot, self.pump.shadow)
         )
-        self._open_snapshots.append((self._ring.count + self.pump.snapshot_after, name))
-        return name
+        patience = min(_CAUSE_SAMPLES, self.pump.periods(_CAUSE_SECONDS))
+        self._untold = _Untold(event, found, self._archive.count + patience)
+        self._store_alarm(self._untold, draft=True)  # for a power cut in the meantime
 
-    def _close_snapshot(self) -> None:
-        due, name = self._open_snapshots.popleft()
-        after = self.pump.snapshot_after - (due - self._ring.count)
-        if after > 0:
-            stretch = self._ring.newest(self.pump.snapshot_before + after, self.feed.origin)
-            self._keeper.add_snapshot(name, stretch)
+    def _tell_alarm(self) -> None:
+        untold, self._untold = self._untold, None
+        if untold and self.alarm:
+            found = untold.found
+            self._annunciator.stand(replace(self.alarm, onset=found["onset"], fault=found["fault"]))
+            self._store_alarm(untold, draft=False)
 
-    def _save_history(self) -> None:
-        stretch = self._ring.newest(self._ring.count - self._in_history, self.feed.origin)
-        self._keeper.add_history(self.name, stretch)
-        self._in_history = self._ring.count
+    def _store_alarm(self, untold: _Untold, draft: bool) -> None:
+        message = f"Fault: {fault_sentence(untold.found, self.monitor.model)}"
+        self._store(untold.event | untold.found | {"message": message}, self.alarm, draft)
+
+    def _store(self, event: Event, about: Alarm | None, draft: bool = False) -> None:
+        event |= {
+            "alarm": about and about.id,
+            "snapshot": about.snapshot if about else self._archive.open_snapshot(event["id"]),
+            "model": self.monitor.hash,
+            "shadow": self.pump.shadow,
+            "test": self._is_replay,
+        }
+        self._keeper.add_event(event, asdict(self.alarm) if self.alarm else None, draft)

@@ -14,6 +14,7 @@ from .schema import (
     Channel,
     Modbus,
     ModbusRtu,
+    ModbusTcp,
     MqttTopics,
     Pump,
     Replay,
@@ -48,11 +49,20 @@ def read_site(path: StrPath) -> Site:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+        hint = " Write / for \\ in a path." if re.search("hex value|Unescaped", str(error)) else ""
+        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.{hint}") from None
     name = re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-")[:40] or "site"
-    table = {"name": name, "folder": f"{path.stem}.state", **table}
     try:
-        return _checked(structure(table, Site, "", path.absolute().parent))
+        whole = {"name": name, "folder": f"{path.stem}.state", **table}
+        site = _checked(structure(whole, Site, "", path.absolute().parent))
+        # Two Pis with a site.toml each would overwrite each other's alarms with `healthy`.
+        if site.mqtt and "name" not in table:
+            raise KeyMistake(
+                "name",
+                'is missing, and [mqtt] needs it. Begin the file with name = "north-hall", '
+                "or another that no other Pi on the broker has.",
+            )
+        return site
     except KeyMistake as mistake:
         raise InputError(f"{path}: {mistake}") from None
 
@@ -78,6 +88,9 @@ def _checked(site: Site) -> Site:
         _check_broker(site.mqtt, "mqtt")
         _check_topic(site.mqtt.prefix, "mqtt.prefix")
         _check_topic(site.mqtt.discovery_prefix, "mqtt.discovery_prefix")
+    for key, listener in (("web", site.web), ("plc", site.plc)):
+        if listener:
+            _check_host(listener.listen, f"{key}.listen")
     for name, relay in site.relays.items():
         for pump in set(relay.pumps) - set(site.pumps):
             raise KeyMistake(f"relays.{name}.pumps", f"names {pump!r}. {choices(pump, site.pumps)}")
@@ -100,9 +113,14 @@ def _check_topic(topic: str, key: str) -> None:
         raise KeyMistake(key, "is not one topic. Write it out, without + or #.")
 
 
+def _check_host(host: str, key: str) -> None:
+    # Python's resolver raises UnicodeError for an empty or long label, which would end a thread.
+    if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-fA-F]*:[\da-fA-F]*:[\w:.%]*", host):
+        raise KeyMistake(key, "is not a host. Give only its name or IP address, and `port` apart.")
+
+
 def _check_broker(broker: Broker, key: str) -> None:
-    if not broker.host.strip() or "/" in broker.host or "@" in broker.host:
-        raise KeyMistake(f"{key}.host", "is not a host. Give only its name or IP address.")
+    _check_host(broker.host, f"{key}.host")
     if (broker.password or broker.password_file) and not broker.username:
         raise KeyMistake(f"{key}.username", "is missing. A password needs one.")
     if (broker.ca_file or broker.cert_file or broker.key_file) and not broker.tls:
@@ -117,6 +135,8 @@ def _check_sources(site: Site) -> None:
         key = f"sources.{name}"
         if isinstance(source, Broker):
             _check_broker(source, key)
+        if isinstance(source, ModbusTcp):
+            _check_host(source.host, f"{key}.host")
         if isinstance(source, TextLines) and source.decimal == source.separator:
             raise KeyMistake(f"{key}.separator", 'is the decimal mark too. Set separator = ";".')
         if isinstance(source, ModbusRtu | TextLines | Board):

@@ -149,6 +149,7 @@ class Plc:
 class Web:
     listen: str = LOOPBACK
     port: Port = 8080
+    names: tuple[str, ...] = ()
     acknowledge: bool = False
 
 
@@ -178,3 +179,10 @@ class Site:
     @property
     def disk_bytes(self) -> int:
         return int(self.disk_mb * 1e6)
+
+    def replays(self, pump: str) -> bool:
+        return isinstance(self.sources.get(self.pumps[pump].source or ""), Replay)
+
+    def alarm_key(self, pump: str) -> str:
+        """What a pump's standing alarm is stored under. A replay's is kept apart from the real."""
+        return f"{pump} (replay)" if self.replays(pump) else pump

@@ -2,15 +2,19 @@
 
 import re
 import threading
-from collections.abc import Collection, Iterable
+import time
+from collections.abc import Collection
+from contextlib import closing
 
-import serial
-
+from ..errors import RigError
+from ..link.ports import Port, SerialPort
 from ..site.schema import Channel, TextLines
 from .pushed import MOST_MESSAGE_BYTES, Inbox, json_field, number
 
 _PAIR = re.compile(r"(?<!\w)(\w+)\s*[=:]\s*(\S+?)(?=[,;]?(?:\s|$)|[,;]\w+\s*[=:])")
 _LONGEST_PAIRS = 4096
+_BETWEEN_LINES_SECONDS = 1.0
+_DEAD_SECONDS = 30.0
 
 
 def parse_line(line: str, source: TextLines, fields: Collection[str]) -> dict[str, float]:
@@ -43,10 +47,12 @@ def _cells(line: str, source: TextLines) -> list[str]:
 
 
 class LineInbox(Inbox):
-    def __init__(self, source: TextLines, channels: Iterable[Channel]) -> None:
+    def __init__(self, source: TextLines, channels: Collection[Channel], period: float) -> None:
         super().__init__()
         self._source = source
         self._fields = {channel.field or "" for channel in channels}
+        usual = max(period, *(channel.stale_after or 0 for channel in channels))
+        self._dead_after = max(_DEAD_SECONDS, 2.5 * usual)
         self._problem: str | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_listening, daemon=True)
@@ -63,20 +69,29 @@ class LineInbox(Inbox):
         source = self._source
         while not self._closing.is_set():
             try:
-                with serial.serial_for_url(
-                    source.port, source.baud, timeout=0.1, exclusive=True
-                ) as port:
+                with closing(SerialPort(source.port, source.baud)) as port:
                     self._problem = None
                     self._listen(port)
+            except RigError as error:
+                self._problem = str(error).rstrip(".")
+                self._closing.wait(1)
             except Exception as error:  # pyserial lets termios.error through, which Windows lacks
                 self._problem = f"cannot use {source.port} ({error}). Check the cable and `port`"
                 self._closing.wait(1)
 
-    def _listen(self, port: serial.Serial) -> None:
+    def _listen(self, port: Port) -> None:
         rest = b""
         whole = False  # the port may have opened in the middle of a number
+        heard = time.monotonic()
         while not self._closing.is_set():
-            *lines, rest = re.split(rb"[\r\n]", rest + port.read(port.in_waiting or 1))
+            data, now = port.read(), time.monotonic()
+            if data:
+                heard = now
+            elif now - heard > self._dead_after and "://" in self._source.port:
+                return  # a serial server that has lost its power never closes the connection
+            elif now - heard > _BETWEEN_LINES_SECONDS and not rest:
+                whole = True
+            *lines, rest = re.split(rb"[\r\n]", rest + data)
             for line in lines:
                 if whole and line.strip():
                     self._take(line.decode("utf-8", "replace"))

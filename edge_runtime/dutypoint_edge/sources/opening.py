@@ -66,17 +66,17 @@ def _readers(
 ) -> Iterator[tuple[str, Reader]]:
     source = site.sources[name]
     channels = [channel for signals in users.values() for channel in signals.values()]
+    periods = [site.pumps[pump].period for pump, _ in users]
     inbox: Inbox
     if isinstance(source, Modbus):
-        period = min(site.pumps[pump].period for pump, _ in users)
-        line = Line(source, period, shared=len(users) > 1)
+        line = Line(source, min(periods), shared=len(users) > 1)
         stack.callback(line.client.close)
         yield from ((pump, RegisterReader(line, own)) for (pump, _), own in users.items())
         return
     if isinstance(source, MqttTopics):
         inbox = stack.enter_context(closing(TopicInbox(source, channels)))
     elif isinstance(source, TextLines):
-        inbox = stack.enter_context(closing(LineInbox(source, channels)))
+        inbox = stack.enter_context(closing(LineInbox(source, channels, max(periods))))
     else:
         return
     for (pump, _), signals in users.items():

@@ -1,5 +1,6 @@
 """Signals from MQTT topics."""
 
+import secrets
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -15,7 +16,7 @@ class TopicInbox(Inbox):
         self._fields: defaultdict[str, set[str | None]] = defaultdict(set)
         for channel in channels:
             self._fields[channel.topic or ""].add(channel.field)
-        self._connection = Connection(source, self._subscribe)
+        self._connection = Connection(source, secrets.token_hex(), self._subscribe)
         self._connection.client.on_message = self._receive
         self._connection.start()
 

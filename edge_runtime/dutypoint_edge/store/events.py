@@ -24,8 +24,8 @@ CREATE TABLE IF NOT EXISTS alarms (pump TEXT PRIMARY KEY, body TEXT NOT NULL);
 _log = logging.getLogger(__name__)
 
 
-class _Damaged(OSError):
-    pass
+class Damaged(OSError):
+    """The event file is no sound database any more."""
 
 
 class EventFile:
@@ -43,9 +43,7 @@ class EventFile:
         except sqlite3.OperationalError as error:  # locked, full or forbidden
             raise OSError(errno.EIO, str(error), str(self.path)) from None
         except sqlite3.DatabaseError:
-            raise _Damaged(
-                errno.EIO, "it is damaged. Restart `run`, which sets it aside", str(self.path)
-            ) from None
+            raise Damaged(errno.EIO, "it is damaged. `run` sets it aside", str(self.path)) from None
 
     def _select(self, query: str, *values: object) -> list[Any]:
         if not self.path.exists():
@@ -56,7 +54,7 @@ class EventFile:
 
     def set_aside_if_damaged(self) -> None:
         """A worn card must not keep the monitor from starting."""
-        with suppress(_Damaged):
+        with suppress(Damaged):
             if self._select("PRAGMA quick_check") in ([], [("ok",)]):
                 return
         aside = self.path.rename(self.path.with_suffix(f".damaged-{file_stamp(time.time())}"))
@@ -73,7 +71,8 @@ class EventFile:
         with self._open() as database:
             database.executescript(f"BEGIN IMMEDIATE; {_TABLES}")
             database.executemany(
-                "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT (id) DO UPDATE SET body = excluded.body",
                 [
                     (e["id"], e["time"], e["pump"], e["kind"], unsent, json.dumps(e))
                     for e, unsent in events
@@ -88,17 +87,17 @@ class EventFile:
                 "DELETE FROM events WHERE number <= (SELECT max(number) FROM events) - ?", (keep,)
             )
 
-    def newest(self, count: int, *, pump: str | None = None, unsent: bool = False) -> list[Event]:
+    def newest(self, count: int, *, pump: str | None = None) -> list[Event]:
+        return self._events("WHERE ? OR pump = ? ORDER BY number DESC", pump is None, pump, count)
+
+    def unsent(self, count: int) -> list[Event]:
+        """Where more than `count` await the broker, alarms and then the newest are taken."""
+        return self._events("WHERE unsent ORDER BY kind = 'alarm' DESC, number DESC", count)
+
+    def _events(self, which: str, *values: object) -> list[Event]:
         """Oldest first, by the order in which they happened and not by the clock."""
-        rows = self._select(
-            "SELECT body FROM events WHERE unsent >= ? AND (? OR pump = ?) "
-            "ORDER BY number DESC LIMIT ?",
-            unsent,
-            pump is None,
-            pump,
-            count,
-        )
-        return [json.loads(body) for (body,) in reversed(rows)]
+        rows = self._select(f"SELECT number, body FROM events {which} LIMIT ?", *values)
+        return [json.loads(body) for _, body in sorted(rows)]
 
     def alarms(self) -> dict[str, dict[str, Any]]:
         rows = self._select("SELECT pump, body FROM alarms WHERE body != 'null'")

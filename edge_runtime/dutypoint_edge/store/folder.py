@@ -1,6 +1,7 @@
 """The site's folder: its layout, its one owner, and its cap on disk use."""
 
 import logging
+import re
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -42,7 +43,7 @@ def owning(folder: Path, command: str, parts: Collection[str]) -> Iterator[None]
         for part in parts:
             for path in (folder / part).glob("*"):
                 with suppress(OSError):
-                    if path.name.startswith("."):
+                    if re.match(r"\.\d+\.", path.name):  # a scratch file of `replacing`
                         path.unlink()
                     elif part in (RECORDINGS, HISTORY) and _is_own(path):
                         trim_torn_line(path)

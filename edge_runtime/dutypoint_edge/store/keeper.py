@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from ..site.schema import Site
-from .events import Event, EventFile
-from .folder import HISTORY, SNAPSHOTS, Allowance, OverCap
+from .events import Damaged, Event, EventFile
+from .folder import HISTORY, MODELS, SNAPSHOTS, Allowance, OverCap
 from .recordings import Series, Stretch, write_whole
 
 MOST_QUEUED_EVENTS = 2000
@@ -17,6 +17,7 @@ _MOST_QUEUED_FILES = 200
 _RETRY_SECONDS = 5.0
 _BYTES_AN_EVENT = 1000
 _log = logging.getLogger(__name__)
+_Job = Callable[[], None]
 
 
 class Keeper:
@@ -36,10 +37,14 @@ class Keeper:
         self.outbox: deque[Event] = deque(maxlen=MOST_QUEUED_EVENTS)
         """Events for the broker, put here once they are committed or the disk has refused them."""
         self.alarms: dict[str, Mapping[str, Any] | None] = {}
-        self._new: deque[Event] = deque(maxlen=MOST_QUEUED_EVENTS)
+        self._new: deque[tuple[Event, bool]] = deque(maxlen=MOST_QUEUED_EVENTS)
         self._unsaved: deque[Event] = deque(maxlen=MOST_QUEUED_EVENTS)
         self._sent: deque[str] = deque(maxlen=2 * MOST_QUEUED_EVENTS)
-        self._jobs: deque[Callable[[], None]] = deque(maxlen=_MOST_QUEUED_FILES + len(site.pumps))
+        # A queue each, so that history can neither hold up nor push out an alarm's snapshot.
+        self._jobs: dict[str, deque[_Job]] = {
+            part: deque(maxlen=_MOST_QUEUED_FILES + len(site.pumps))
+            for part in (SNAPSHOTS, MODELS, HISTORY)
+        }
         self._lock = threading.Lock()
         self._wake = threading.Event()
         self._closing = self._in_hand = False
@@ -54,16 +59,22 @@ class Keeper:
         self.alarms.update(self._file.alarms())
         self.recent.extend(self._file.newest(50))
         if self._site.mqtt:
-            self.outbox.extend(self._file.newest(MOST_QUEUED_EVENTS, unsent=True))
+            self.outbox.extend(self._file.unsent(MOST_QUEUED_EVENTS))
 
-    def add_event(self, event: Event, alarm: Mapping[str, Any] | None = None) -> None:
-        """`alarm` is the pump's alarm after the event, and is committed with it."""
-        _log.info("%s: %s", event["pump"] or self._site.name, event["message"])
-        self.recent.append(event)
+    def add_event(
+        self, event: Event, alarm: Mapping[str, Any] | None = None, draft: bool = False
+    ) -> None:
+        """`alarm` is the pump's alarm after the event, and is committed with it.
+
+        A `draft` is only stored. It goes out after a restart, unless it has been added again.
+        """
+        if not draft:
+            _log.info("%s: %s", event["pump"] or self._site.name, event["message"])
+            self.recent.append(event)
         with self._lock:
-            self._new.append(event)
+            self._new.append((event, draft))
             if event["pump"]:
-                self.alarms[event["pump"]] = alarm
+                self.alarms[self._site.alarm_key(event["pump"])] = alarm
         self._wake.set()
 
     def mark_sent(self, event: Event) -> None:
@@ -79,13 +90,13 @@ class Keeper:
             return bool(self._new or self._in_hand or self.outbox)
 
     def add_snapshot(self, name: str, stretch: Stretch) -> None:
-        self.later(partial(self._write_snapshot, name, stretch))
+        self.later(SNAPSHOTS, partial(self._write_snapshot, name, stretch))
 
     def add_history(self, pump: str, stretch: Stretch) -> None:
-        self.later(partial(self._write_history, pump, stretch))
+        self.later(HISTORY, partial(self._write_history, pump, stretch))
 
-    def later(self, job: Callable[[], None]) -> None:
-        self._jobs.append(job)
+    def later(self, part: str, job: _Job) -> None:
+        self._jobs[part].append(job)
         self._wake.set()
 
     def close(self) -> None:
@@ -107,11 +118,14 @@ class Keeper:
                 new, alarms = list(self._new), dict(self.alarms)
                 self._new.clear()
                 self._in_hand = bool(new)
-            self._unsaved.extend(new)
+            self._unsaved.extend(event for event, _ in new)
             # Files go first, so that whoever hears of an event finds its snapshot.
-            failures = [self._attempt(self._run_jobs), self._attempt(partial(self._commit, alarms))]
+            failures = [self._attempt(partial(self._run, jobs)) for jobs in self._jobs.values()]
+            failures.append(self._attempt(partial(self._commit, alarms)))
             with self._lock:
-                self.outbox.extend(filter(self._goes_out, new))
+                for event, draft in new:
+                    if self._goes_out(event) and not draft:
+                        self._post(event)
                 self._in_hand = False
             problem = next(filter(None, failures), self._over_cap)
             if problem and not self.problem:
@@ -120,7 +134,7 @@ class Keeper:
                 _log.info("Disk: writing again.")
             self.problem = problem
 
-    def _attempt(self, write: Callable[[], None]) -> str | None:
+    def _attempt(self, write: _Job) -> str | None:
         try:
             write()
         except OSError as error:
@@ -130,17 +144,24 @@ class Keeper:
     def _goes_out(self, event: Event) -> bool:
         return self._site.mqtt is not None and not event.get("shadow")
 
-    def _run_jobs(self) -> None:
-        for _ in range(len(self._jobs)):
-            job = self._jobs.popleft()
+    def _post(self, event: Event) -> None:
+        """In a long outage, a link that comes and goes must not push an alarm out."""
+        outbox = self.outbox
+        if len(outbox) == outbox.maxlen:
+            del outbox[next((n for n, old in enumerate(outbox) if old["kind"] != "alarm"), 0)]
+        outbox.append(event)
+
+    def _run(self, jobs: deque[_Job]) -> None:
+        for _ in range(len(jobs)):
+            job = jobs.popleft()
             try:
                 job()
                 self._over_cap = None
             except OverCap as error:
                 self._over_cap = str(error)
             except OSError:
-                if len(self._jobs) != self._jobs.maxlen:
-                    self._jobs.appendleft(job)
+                if len(jobs) != jobs.maxlen:
+                    jobs.appendleft(job)
                 raise
 
     def _commit(self, alarms: Mapping[str, Mapping[str, Any] | None]) -> None:
@@ -149,8 +170,10 @@ class Keeper:
             events = [(event, self._goes_out(event)) for event in self._unsaved]
             try:
                 self._file.commit(events, alarms, sent, self._keep)
-            except OSError:
+            except OSError as error:
                 self._sent.extend(sent)
+                if isinstance(error, Damaged):  # now, while the standing alarms are still known
+                    self._file.set_aside_if_damaged()
                 raise
             self._unsaved.clear()
 

@@ -91,10 +91,12 @@ def trim_torn_line(path: Path) -> None:
     """A power cut can leave half a line, which would read as another number."""
     with path.open("r+b") as file:
         size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - 1, 0))
+        if file.read() == b"\n":  # so that a start does not read all of the history
+            return
         start = file.seek(max(size - 2**20, 0))
         whole = start + file.read().rfind(b"\n") + 1
-        if whole < size:
-            file.truncate(whole)
+        file.truncate(whole)
 
 
 class Series:

@@ -61,11 +61,12 @@ function chart(name, signal, rows) {
 
 function showAlarm(card, pump, mayAcknowledge) {
   const { alarm } = pump;
+  if (alarm && !card.classList.contains("alarming")) card.open = true;
   card.classList.toggle("alarming", Boolean(alarm));
   card.querySelector(".alarm").hidden = !alarm;
   if (!alarm) return;
   const notes = [!alarm.active && "The fault has gone.", alarm.acknowledged && "Acknowledged."];
-  const cause = `Likely cause: ${alarm.fault.replaceAll("|", " or ")}.`;
+  const cause = alarm.fault === "unknown" ? "No known cause fits so far." : `Likely cause: ${pump.likely.join(" or ")}.`;
   put(card, ".alarm span", [`Alarm since ${when(alarm.onset)}.`, cause, ...notes.filter(Boolean)].join(" "));
   put(card, ".alarm p", pump.advice ?? "");
   const button = card.querySelector("button");
@@ -76,7 +77,7 @@ function showAlarm(card, pump, mayAcknowledge) {
 async function showPump(pump, site) {
   if (!cards.has(pump.pump)) {
     cards.set(pump.pump, byId("pumps").appendChild(make("pump")));
-    cards.get(pump.pump).open = site.pumps.length <= OPEN_AT_FIRST || Boolean(pump.alarm);
+    cards.get(pump.pump).open = site.pumps.length <= OPEN_AT_FIRST;
   }
   const card = cards.get(pump.pump);
   card.dataset.status = pump.status;
@@ -115,6 +116,7 @@ function showUnknown() {
   for (const card of cards.values()) {
     card.dataset.status = "unknown";
     put(card, ".status", "no contact");
+    put(card, ".meaning", "Its state is not known.");
   }
 }
 
