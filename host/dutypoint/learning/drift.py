@@ -23,6 +23,7 @@ _SPECIFIED = 0.006  # of the largest reading
 _LEAST_LOOSE = 0.3
 _MONTH = 30 * 86400
 _SHORT_LOG = 1000  # samples
+_QUIETEST = 3  # steady noise has a third of its power in one window of twenty
 _NOISE_WINDOW = 32
 _FEW_LOOKS = 25
 
@@ -68,6 +69,9 @@ def drift_allowance(
     # An instrument that is quiet over a second is steady too.
     length = min(_NOISE_WINDOW, len(errors) // 4)
     noise = typical_error(uniform_filter1d(errors, length)) * np.sqrt(length)
-    bound = float(noise * np.clip(np.sqrt(period), 0.25, 1))
+    # An instrument's noise is always there, while the model's error comes and goes.
+    power = uniform_filter1d(errors**2, length)
+    lasting = min(_QUIETEST * np.quantile(power, 0.05) / (power.mean() + 1e-30), 1.0)
+    bound = float(lasting * noise * np.clip(np.sqrt(period), 0.25, 1))
     share = min(bound / steady, 1.0)
     return Drift(share * steady, share * loose, period / _MONTH)
