@@ -69,11 +69,15 @@ def fit(
     read = read_logs(logs, names if switch in (None, *names) else [*names, str(switch)], options)
     names, switch = _each_once(read[0], names, switch)
     units = tuple(next((log.units[n] for log in read if n in log.units), "") for n in names)
+    notes = [
+        f"The period {period} lies outside the log, so it left nothing out."
+        for period in exclude
+        if all(leave_out(log, [period]) is log for log in read)
+    ]
     read = [in_units(as_log(leave_out(log, exclude), names), units, "another log") for log in read]
     period = max((log.period for log in read if log.period), default=None)
     recording = recording_of(read, period)
 
-    notes = []
     if budget * (period or 1.0) > 1 / LEAST_BETWEEN_ALARMS:
         budget = 1 / LEAST_BETWEEN_ALARMS / (period or 1.0)
         notes.append(f"The budget is held to one false alarm in {LEAST_BETWEEN_ALARMS} samples.")

@@ -67,9 +67,7 @@ def plan(model: Model, points: int = 50, limits: Limits = (), *, seed: int = 0) 
     if planned.widths[0] * (1 - _WORTH_IT) < planned.widths[-1] < _WELL_KNOWN:
         notes.append("The model already knows this region well. Only wider limits would add much.")
     elif planned.widths[-1] > _WELL_KNOWN:
-        notes.append(
-            f"{points} points are few for these limits. More would narrow the band further."
-        )
+        notes.append("These limits leave much to learn. More points would narrow the band further.")
     table = _table(model, planned, dwell, enough)
     return RunSheet(table, float(planned.widths[0]), stages, enough, dwell, notes)
 

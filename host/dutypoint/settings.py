@@ -18,9 +18,10 @@ SECONDS = {
     "year": 365 * 86400.0,
 }
 _SHORT = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week", "y": "year"}
+_SHORT |= {"sec": "second", "hr": "hour", "wk": "week", "mo": "month", "yr": "year"}
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?"
 _BUDGET = re.compile(rf"\s*({_NUMBER})\s*(?:/|per|a)\s*({_NUMBER})?\s*([a-z]+?)s?\s*", re.I)
-_CONDITION = re.compile(rf"([^<>]+?)(>=|<=|>|<|==|=)\s*({_NUMBER})\s*", re.I)
+_CONDITION = re.compile(rf"([^<>]+?)(?<!!)(>=|<=|>|<|==|=)\s*({_NUMBER})\s*", re.I)
 
 
 def alarms_per_second(budget: str) -> float:

@@ -95,6 +95,25 @@ def test_letter_case_neither_doubles_a_column_nor_merges_two():
     assert fit(log.assign(HZ=9), **BOOSTER, running="HZ > 5").names[-1] == "HZ"
 
 
+def test_a_period_that_leaves_nothing_out_is_noted():
+    model = fit(booster(0), **BOOSTER, exclude=["10..20", "9000..9100"])
+    assert notes(model).count("left nothing out") == 1
+    assert "9000..9100" in notes(model)
+
+
+def test_refine_tells_the_time_and_size_of_an_event():
+    later = booster(1)
+    later.loc[1500:1799, "psi"] -= 5
+    with pytest.raises(InputError, match=r"is (4\.9|5)[\d.]* too low .* at row 150\d"):
+        refine(fit(booster(0), **BOOSTER), later)
+
+
+def test_csv_is_not_written_under_a_workbook_s_name(cli, tmp_path):
+    said = cli("simulate", "screw-pump", "--seconds", 1, "-o", tmp_path / "log.xlsx", status=2)
+    assert "log.csv" in said.output
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_running_condition_that_never_holds_is_named():
     with pytest.raises(InputError, match="hz lies between 40 and 60"):
         fit(booster(0), **BOOSTER, running="hz > 100")

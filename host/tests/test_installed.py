@@ -79,5 +79,5 @@ def test_the_main_job_runs_from_a_wheel_and_from_a_git_url(clone, wheel, tmp_pat
         dutypoint("export m.dpt --onnx m.onnx")
         dutypoint("export m.dpt --c library")
         assert ",healthy," in (folder / "verdicts.csv").read_text(encoding="utf-8")
-        assert list(folder.glob("library/*.c"))
+        assert list(folder.glob("library/src/*.c"))
         run(*pip, "uninstall", "--yes", "dutypoint", cwd=folder)

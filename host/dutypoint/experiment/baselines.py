@@ -54,12 +54,14 @@ class Comparison:
     Attributes:
         sure: The samples of which the baseline is sure.
         against: Those of them that disagree with it.
+        clear: Those of these that show the disagreement best.
         error: How far these are from what was expected, in the output's units.
         shift: The same for all the sure samples, or 0 if they are too few to tell.
     """
 
     sure: Rows
     against: Rows
+    clear: Rows
     error: float
     shift: float
 
@@ -111,9 +113,17 @@ def compare(baseline: Baseline, recording: Recording) -> list[Comparison]:
         lost = np.abs(errors) > np.abs(predicted + signal.centre / signal.scale) / 2 + network.gamma
         dry = np.flatnonzero(collapsed[output] & lost)
         rows, against = np.union1d(rows, dry), np.union1d(against, dry)
-        error = float(np.median(errors[against])) if len(against) else 0.0
-        comparisons.append(Comparison(rows, against, error * signal.scale, shift * signal.scale))
+        clear = against[_clearest(errors[against], network.gamma)]
+        error = float(np.median(errors[clear])) * signal.scale if len(clear) else 0.0
+        comparisons.append(Comparison(rows, against, clear, error, shift * signal.scale))
     return comparisons
+
+
+def _clearest(errors: Floats, gamma: float) -> Mask:
+    """A large event drags the noise around it over a slow mean's limit. This is the event."""
+    level = np.abs(median_filter(errors, 5))
+    large = level > 2 * gamma
+    return np.asarray(large | (large.sum() < 0.1 * len(large)))
 
 
 def _weights(limits: Limits, predicted: Floats, recording: Recording) -> Floats:

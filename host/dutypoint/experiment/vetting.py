@@ -78,8 +78,8 @@ def _refusal(
     size = f"{abs(found.error):.3g} {signal.unit}".rstrip()
     return (
         f"{signal.name} in {name} contradicts {which}: it is {size} too "
-        f"{'high' if found.error > 0 else 'low'} in {len(found.against):,} of the "
+        f"{'high' if found.error > 0 else 'low'} in {len(found.clear):,} of the "
         f"{len(found.sure):,} samples where the model is sure, the first at "
-        f"{place(int(found.against[0]))}.\nLook for wear or a sensor fault. If the machine is "
+        f"{place(int(found.clear[0]))}.\nLook for wear or a sensor fault. If the machine is "
         "healthy as it is now, as after an overhaul, run `fit` for a new baseline."
     )

@@ -1,7 +1,13 @@
 """What a user can say about a log when the file itself leaves it open."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
+
+from dutypoint_edge.errors import InputError
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,10 @@ class ReadOptions:
     missing: tuple[float, ...] = ()
     good_quality: tuple[str, ...] = ()
     hold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.period is not None and not 0 < self.period < math.inf:
+            raise InputError(f"A period of {self.period} s is no period. Give seconds above zero.")
 
 
 AS_FOUND = ReadOptions()

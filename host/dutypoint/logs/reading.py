@@ -21,14 +21,11 @@ from .layout import worth_reading
 from .limits import MAX_READINGS, require_at_most
 from .log import Log, Notes
 from .names import AbsentError, find, listed
-from .options import AS_FOUND, ReadOptions
+from .options import AS_FOUND, PARQUET, WORKBOOKS, ReadOptions
 from .table import frame_columns
 from .workbook import likely_sheets, sheet_columns
 
 LogSource = Log | StrPath | pd.DataFrame | Mapping[str, ArrayLike]
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
 
 
 def read_log(
@@ -51,9 +48,9 @@ def read_log(
         raise InputError(f"{file} {problem}. Name a log file.")
     notes: Notes = {}
     with _naming(file.name):
-        if file.suffix.lower() in _WORKBOOKS:
+        if file.suffix.lower() in WORKBOOKS:
             log = _read_workbook(file, columns, options)
-        elif file.suffix.lower() in _PARQUET:
+        elif file.suffix.lower() in PARQUET:
             found = frame_columns(_read_parquet(file), options.decimal)
             log = assemble(found, columns, options, {"Format": "Parquet"})
         else:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from dutypoint_edge.errors import InputError
 from dutypoint_edge.files import StrPath, replacing
+
+from .options import PARQUET, WORKBOOKS
 
 # A spreadsheet runs a cell that starts with one of these, and shows it as text after an apostrophe.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
@@ -24,6 +28,8 @@ def write_table(frame: pd.DataFrame, path: StrPath) -> None:
     Numbers take the shortest form that reads back the same, times are ISO 8601, a missing value is
     an empty cell, and text that a spreadsheet would run gets a leading apostrophe.
     """
+    if Path(path).suffix.lower() in WORKBOOKS + PARQUET:
+        raise InputError(f"Tables are written as CSV. Name it {Path(path).with_suffix('.csv')}.")
     names = [_as_text(str(name)) for name in frame.columns]
     columns = [_cells(column) for _, column in frame.items()]
     quoted = any(
