@@ -71,6 +71,7 @@ def rows(short: bool) -> Iterator[tuple[object, ...]]:
 @click.command(help=__doc__)
 @click.option("--short", is_flag=True, help="Two faults.")
 def main(short: bool) -> None:
+    np.seterr(under="ignore")  # importing emlearn makes every underflow an error
     print_table(("", "Worst step", "Ratio", "Flash", "RAM", "Agrees with the host"), rows(short))
 
 

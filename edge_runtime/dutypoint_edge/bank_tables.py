@@ -14,7 +14,7 @@ Row = dict[str, Any]
 # this machine has had is likelier than either.
 _HANDICAPS = {"taught": 0.0, "pump": 2.5, "gain": 3.0, "offset": 4.25}
 # A head is only near its fault, so it is not ruled out by a rival that fits a little better.
-_LEEWAY = 0.5  # bits in each round
+_LEEWAY = 0.3  # bits in each round
 _BEND = 0.15
 # Faults grow, but seldom heal: a cause whose severity must keep falling to fit is the wrong one.
 # Only a fault that was taught at a single operating point may follow the duty both ways.
@@ -119,7 +119,7 @@ def _add_fault(fault: FaultModel, cause: int, tables: dict[str, list[Any]]) -> I
                 "milder_at": milder_at,
                 "always_far": head.always_far,
                 "never_far": head.never_far,
-                "leeway": _bits(_LEEWAY if fault.taught else _LEEWAY / 10),
+                "leeway": _bits(_LEEWAY if fault.taught else _LEEWAY / 6),
                 "misfit": head.misfit,
                 "bend": _BEND if len(fault.heads) > 1 and not fault.apart else 0.0,
                 "only_high": sum(1 << o for o, sign in enumerate(fault.signs) if sign == "+"),

@@ -94,10 +94,10 @@ def fit_head(terms: Sequence[Term], seen: Observations) -> Fitted:
     """
     basis, targets = term_values(terms, seen.sources), seen.targets
     ridge, floor = ridge_of(terms, basis), usual_variances(seen)
-    weights: Floats = seen.judged * np.where(seen.pinned, 1e-2, 1.0)
+    weights: Floats = np.where(seen.pinned, 1e-2, 1.0) * seen.judged
     for _ in range(_REWEIGHTINGS):
         gram, moment = _normal_equations(basis, targets, weights)
-        coefficients: Floats = np.linalg.solve(gram + ridge, moment)[..., 0].T
+        coefficients = np.asarray(np.linalg.solve(gram + ridge, moment)[..., 0].T, np.float64)
         effects = seen.within_rails(basis @ coefficients)
         squares = (seen.residuals - effects) ** 2
         counted = seen.counted(seen.residuals - effects)
