@@ -1,5 +1,7 @@
 """What both command lines share: errors become one line and an exit status."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -11,6 +13,9 @@ class ReportingGroup(click.Group):
     """A command group that reports the errors users can act on without a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        # On Windows, redirected output has a code page, which lacks letters such as Δ.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except DutypointError as error:

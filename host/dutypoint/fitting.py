@@ -18,7 +18,7 @@ from .learning.recording import Recording
 from .logs import Log, LogSource, ReadOptions, align, as_log, in_units, leave_out
 from .logs.names import matches
 from .logs.options import AS_FOUND
-from .screening import unseen_stops, without_stuck
+from .screening import patchy_signals, unseen_stops, without_stuck
 from .settings import alarms_per_second, running_condition
 
 MOST_LOGS = 1000
@@ -69,14 +69,11 @@ def fit(
     read = read_logs(logs, names if switch in (None, *names) else [*names, str(switch)], options)
     names, switch = _each_once(read[0], names, switch)
     units = tuple(next((log.units[n] for log in read if n in log.units), "") for n in names)
-    notes = [
-        f"The period {period} lies outside the log, so it left nothing out."
-        for period in exclude
-        if all(leave_out(log, [period]) is log for log in read)
-    ]
+    notes = _idle_periods(read, exclude)
     read = [in_units(as_log(leave_out(log, exclude), names), units, "another log") for log in read]
     period = max((log.period for log in read if log.period), default=None)
     recording = recording_of(read, period)
+    notes += patchy_signals(recording, names)
 
     if budget * (period or 1.0) > 1 / LEAST_BETWEEN_ALARMS:
         budget = 1 / LEAST_BETWEEN_ALARMS / (period or 1.0)
@@ -84,7 +81,7 @@ def fit(
     if not running and (stops := unseen_stops(recording, names, len(inputs))):
         switch, running = stops[0], f"{stops[0]} > {stops[1]:g}"
         notes.append(
-            f"The log has stops that no input shows, so the machine counts as running while "
+            "The log has stops that no input shows, so the machine counts as running while "
             f'"{running}". If that is wrong, give --running.'
         )
     gate, runs = None, np.ones(len(recording), bool)
@@ -141,6 +138,14 @@ def _each_once(log: Log, names: list[str], switch: str | None) -> tuple[list[str
         return names, switch
     other = same_as(switch, names)
     return (names, other) if other else ([*names, switch], switch)
+
+
+def _idle_periods(logs: list[Log], exclude: Sequence[str]) -> list[str]:
+    return [
+        f"The period {period} lies outside the log, so it left nothing out."
+        for period in exclude
+        if all(leave_out(log, [period]) is log for log in logs)
+    ]
 
 
 def _running_rows(recording: Recording, gate: Gate, name: str) -> Mask:

@@ -8,14 +8,32 @@ from dataclasses import replace
 
 import numpy as np
 
+from dutypoint_edge.errors import InputError
+
 from .learning.arrays import Floats, Mask, Rows, evenly
 from .learning.recording import Recording
+from .learning.survey import LEAST_SAMPLES
 from .logs.findings import drives_first
 
 _LEAST_STUCK = 12  # samples; shorter runs are glitches, which learning knows
 _MOST_STUCK_SHARE = 0.3  # a signal that stands for longer does so by nature
 _MOST_RESTS = 200
 _ENOUGH_ROWS = 20_000  # for a quantile
+
+
+def patchy_signals(recording: Recording, names: Sequence[str]) -> list[str]:
+    """Notes on the signals that are often missing. Raises InputError if one nearly always is."""
+    notes = []
+    hint = "If it is logged only when it changes, give --hold SECONDS here and to `check`."
+    for name, series in zip(names, recording.values.T, strict=True):
+        count = int(np.isfinite(series).sum())
+        if count < LEAST_SAMPLES <= len(series) / 2:
+            raise InputError(
+                f"{name} has a reading in only {count} of {len(series):,} rows. {hint}"
+            )
+        if count < 0.95 * len(series):
+            notes.append(f"{name} is missing in {1 - count / len(series):.0%} of rows. {hint}")
+    return notes
 
 
 def without_stuck(
@@ -89,7 +107,10 @@ def unseen_stops(
         limit = float(f"{_quantiles(series, 0.99)[0] / 10:.1g}")
         off, on = np.abs(series) < limit / 2, series > 2 * limit
         between = np.isfinite(series) & ~off & ~on
-        if off.sum() < max(_LEAST_STUCK, 0.005 * len(series), 2 * between.sum()) or on.sum() < 50:
+        if (
+            off.sum() < max(_LEAST_STUCK, 0.005 * len(series), 2 * between.sum())
+            or on.sum() < LEAST_SAMPLES
+        ):
             continue
         differ = np.array([_differs(column[off], column[on]) for column in values.T])
         # One signal at zero while the others carry on is a lost reading.

@@ -1,10 +1,14 @@
 """`fit` on healthy logs with the flaws that historians leave in them."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from dutypoint import InputError, check, fit, refine, summarise
+from dutypoint import InputError, ReadOptions, check, fit, refine, summarise
 
 BOOSTER = {"inputs": ["hz", "gpm"], "outputs": ["psi"]}
 
@@ -112,6 +116,22 @@ def test_csv_is_not_written_under_a_workbook_s_name(cli, tmp_path):
     said = cli("simulate", "screw-pump", "--seconds", 1, "-o", tmp_path / "log.xlsx", status=2)
     assert "log.csv" in said.output
     assert not list(tmp_path.iterdir())
+
+
+def test_a_set_point_logged_on_change_is_pointed_to_hold():
+    log = booster(0).assign(time=np.arange(3000), hz=[50] + [np.nan] * 2999)
+    with pytest.raises(InputError, match=r"hz has a reading in only 1 of 3,000 rows.*--hold"):
+        fit(log, **BOOSTER)
+    assert fit(log, **BOOSTER, options=ReadOptions(hold=3600)).facts["samples"] > 2900
+
+
+def test_a_name_that_the_console_cannot_spell_is_no_crash(tmp_path):
+    booster(0).rename(columns={"psi": "Δp"}).to_csv(tmp_path / "log.csv", index=False)
+    command = [sys.executable, "-m", "dutypoint", "inspect", tmp_path / "log.csv"]
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert (
+        rb"\u0394p" in subprocess.run(command, env=windows, capture_output=True, check=True).stdout
+    )
 
 
 def test_a_running_condition_that_never_holds_is_named():
