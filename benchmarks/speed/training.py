@@ -70,10 +70,17 @@ def _ours(task: Task, seed: int, steps: int) -> Predictor:
 
 def _scipy(method: Literal["lm", "trf"], task: Task, seed: int, steps: int) -> Predictor:
     start, x, y = task.start(seed), task.known.x, task.known.y
+
+    def errors(weights: Floats) -> Floats:
+        return Net(weights, start.width).predict(x) - y
+
+    def jacobian(weights: Floats) -> Floats:
+        return Net(weights, start.width).gradient(x).T
+
     found = least_squares(
-        lambda weights: Net(weights, start.width).predict(x) - y,
+        errors,
         start.weights,
-        lambda weights: Net(weights, start.width).gradient(x).T,
+        jacobian,
         method=method,
         x_scale=1.0,  # the data are standardised, and scaling by the Jacobian is slower here
         max_nfev=steps + 1,

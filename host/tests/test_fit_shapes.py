@@ -75,3 +75,10 @@ def test_the_running_mean_is_its_recurrence(count, rate):
     for sample in series.tolist():
         expected.append(expected[-1] + rate * (sample - expected[-1]))
     np.testing.assert_allclose(running_mean(series, rate), expected[1:], atol=1e-11)
+
+
+def test_rare_corners_of_many_inputs_are_mended():
+    machine = Machine(10_000, 4, 4)
+    log = machine.log()
+    verdicts = check(fit(log, inputs=machine.inputs, outputs=machine.outputs), log)
+    assert (verdicts["y3_expected"] - log["y3"])[100:].abs().max() < 8 * NOISE

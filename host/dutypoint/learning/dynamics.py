@@ -1,6 +1,7 @@
 """Filtered copies of the inputs, computed as the C monitor computes them."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -95,6 +96,11 @@ class Timeline:
         series[young] += jumps * (1 - rate) ** self.ages[young]
         series[self.settled] = head[self.settled]
         return series
+
+
+def longest_lag(features: Iterable[Feature]) -> float:
+    """In samples."""
+    return max((feature.lag for feature in features), default=0.0)
 
 
 def running_mean(series: Floats, rate: float) -> Floats:

@@ -13,10 +13,11 @@ from dutypoint_edge.errors import InputError
 from dutypoint_edge.model import Gate, Model, Signal
 
 from .calibration import calibrate
-from .dynamics import Feature, candidate_features, filter_table, model_features
+from .dynamics import candidate_features, filter_table, model_features
 from .network import Net
-from .output import GROWTH_ROWS, Learned, Offer, learn_output
+from .output import Learned, learn_output
 from .recording import Recording
+from .search import GROWTH_ROWS, Draft, Offer
 from .sureness import sureness_limits
 from .survey import Survey, survey
 
@@ -104,7 +105,7 @@ def _learn_outputs(
     def one(output: int, offer: Offer, origin: Model | None) -> Learned:
         progress(f"Learning {brief.names[brief.input_count + output]}")
         rng = np.random.default_rng([brief.seed, output])
-        start = origin and rescaled(origin, output, seen.signals)
+        start = rescaled(origin, output, seen.signals) if origin else None
         return learn_output(seen, output, offer, brief.most_parameters, rng, start)
 
     offer = _offer(seen, earlier)
@@ -140,9 +141,7 @@ def _offer(seen: Survey, earlier: Model | None) -> Offer:
     return Offer(features, rows, seen.points(features, rows))
 
 
-def rescaled(
-    model: Model, output: int, signals: Sequence[Signal]
-) -> tuple[Net, tuple[Feature, ...]]:
+def rescaled(model: Model, output: int, signals: Sequence[Signal]) -> Draft:
     """A model's network as the same function of the signals, in the scaling of `signals`."""
     network, known = model.networks[output], model_features(model)
     features = tuple(known[index] for index in network.features)
@@ -155,7 +154,7 @@ def rescaled(
     old, new = model.signals[len(model.inputs) + output], signals[len(model.inputs) + output]
     layer[0] *= old.scale / new.scale
     layer[0, -1] += (old.centre - new.centre) / new.scale
-    return Net.of(layer, net.gains * old.scale / new.scale), features
+    return Draft(Net.of(layer, net.gains * old.scale / new.scale), features)
 
 
 def _facts(

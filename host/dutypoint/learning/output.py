@@ -1,6 +1,5 @@
 """One output's network, from first growth to the factor of P that a monitor carries."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,36 +7,18 @@ import numpy as np
 from dutypoint_edge.model import Network
 
 from .arrays import Floats, Rows
-from .cascade import grow, leap
-from .dynamics import Feature
+from .corners import finished
+from .dynamics import Feature, longest_lag
 from .holdout import fold_steps, held_out_errors
-from .levenberg import FOLDS, LEAST_ERROR, Examples, linearise, train, typical_error
+from .levenberg import FOLDS, LEAST_ERROR, Examples, linearise, typical_error
 from .mnqoa import Estimate, estimate_of
 from .network import Net
-from .pairing import paired
 from .sded import take_best_rows
+from .search import Draft, Offer, Search
 from .signals import resolution
-from .structure import Bank, constant, trained
 from .survey import Survey
-from .thresholds import independent_looks
 
-GROWTH_ROWS, TRAINING_ROWS, POOL_ROWS, SDED_POINTS = 2500, 8000, 20_000, 100
-_ROWS_PER_PARAMETER = 6
-_PLAIN_GAIN = 0.02
-
-
-@dataclass(frozen=True, eq=False)
-class Offer:
-    """The features that networks may choose from, at the rows on which they choose."""
-
-    features: list[Feature]
-    rows: Rows
-    points: Floats
-
-    def only(self, filtered: Collection[Feature]) -> "Offer":
-        """The inputs themselves, and these filtered copies."""
-        keep = [at for at, each in enumerate(self.features) if not each.rates or each in filtered]
-        return Offer([self.features[at] for at in keep], self.rows, self.points[keep])
+SDED_POINTS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +43,11 @@ class Learned:
 
     @property
     def memory(self) -> float:
-        return _memory(self.features)
+        return longest_lag(self.features)
 
     def network(self, index: dict[Feature, int]) -> Network:
         net = self.estimate.net
-        upper = np.linalg.qr(self.estimate.root.T, mode="r")
+        upper = np.asarray(np.linalg.qr(self.estimate.root.T, mode="r"))
         return Network(
             features=tuple(index[feature] for feature in self.features),
             unit_count=net.unit_count,
@@ -84,40 +65,16 @@ def learn_output(
     offer: Offer,
     most_parameters: int,
     rng: np.random.Generator,
-    start: tuple[Net, tuple[Feature, ...]] | None = None,
+    start: Draft | None = None,
 ) -> Learned:
     """`start` is an earlier network to grow from, already in this survey's scaling."""
-    y = survey.scaled[survey.input_count + output, offer.rows]
-    read = np.flatnonzero(~np.isnan(y))
-    offered = Examples(offer.points, y, survey.fold[offer.rows], survey.rails(output)).take(read)
-    bank = Bank(offer.features, offered, span=survey.usual_stretch)
-    most_parameters = min(most_parameters, len(offered) // _ROWS_PER_PARAMETER)
-    linear = grow(constant(bank), bank, most_parameters, rng, most_units=0)
-    straight = bank.picked(linear.picks)
-    bank = replace(bank, looks=independent_looks(straight.errors(linear.net.predict(straight.x))))
-    linear = trained(linear.net, linear.picks, bank)
-    origins = [linear]
-    if start:
-        origins.append(trained(start[0], tuple(map(offer.features.index, start[1])), bank))
-    grown = min(
-        (grow(origin, bank, most_parameters, rng) for origin in origins), key=lambda s: s.merit
-    )
-    while (pair := paired(grown, bank, most_parameters)).merit < grown.merit - _PLAIN_GAIN:
-        grown = grow(pair, bank, most_parameters, rng)
-    # Short logs are quick to train on and rough to search, so they get more tries.
-    for _ in range(int(np.clip(GROWTH_ROWS // len(offered), 1, 3))):
-        tries = [leap(grown, bank, most_parameters, rng) for _ in range(3)]
-        best = min(tries, key=lambda each: each.error)
-        if best.error < 0.97 * grown.error:
-            grown = min(grown, grow(best, bank, most_parameters, rng), key=lambda s: s.merit)
-    features = tuple(offer.features[pick] for pick in grown.picks)
-
-    rows = survey.share_out(survey.good_rows(output, 2 * _memory(features)), POOL_ROWS)
+    search = Search.of(survey, output, offer, most_parameters, rng)
+    draft, grown_error = search.best(start)
+    trained = finished(survey, output, draft, offer, search)
+    features, rows = trained.draft.features, trained.pool
     examples = survey.examples(output, features, rows)
-    first = survey.share_out(rows, min(TRAINING_ROWS, int(0.85 * len(rows))))
-    kept = np.flatnonzero(np.isin(rows, first))
-    net = train(grown.net, examples.take(kept), steps=60, tolerance=3e-4)
-    net = _with_room_to_bend(net, features, most_parameters)
+    kept = np.flatnonzero(np.isin(rows, trained.kept))
+    net = _with_room_to_bend(trained.draft.net, features, search.most_parameters)
     errors = examples.errors(net.predict(examples.x))
     step = resolution(examples.y)
     before = estimate_of(net, examples.take(kept), _noise_bound(errors, step))
@@ -140,7 +97,7 @@ def learn_output(
         informative=rows[taken],
         widths=(float(widths[0]), float(widths[1])),
         error=typical_error(held_out),
-        linear_error=linear.error * typical_error(held_out) / grown.error,
+        linear_error=search.linear.error * typical_error(held_out) / grown_error,
     )
 
 
@@ -159,11 +116,6 @@ def _with_room_to_bend(net: Net, features: tuple[Feature, ...], most_parameters:
     units = np.zeros((count, net.width))
     units[np.arange(count), firsts[-count:]], units[:, -1] = 0.2, 0.5
     return Net.of(np.vstack([net.layer, units]), np.zeros(count))
-
-
-def _memory(features: tuple[Feature, ...]) -> float:
-    """The longest lag among the features, in samples."""
-    return max((feature.lag for feature in features), default=0.0)
 
 
 def _noise_bound(errors: Floats, step: float) -> float:

@@ -21,7 +21,7 @@ _SURPRISES = 0.003  # the share of held-out samples that the map of moves may ca
 def moves_of(series: Floats) -> Floats:
     """Each sample's distance from the recent mean before it."""
     mean = running_mean(series - series[0], lib.DPT_MOVE_RATE) + series[0]
-    return series - np.concatenate([series[:1], mean[:-1]])
+    return np.asarray(series - np.concatenate([series[:1], mean[:-1]]))
 
 
 def learn_region(values: Floats, moves: Floats, fold: Rows, step: float) -> Region:

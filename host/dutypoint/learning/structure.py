@@ -8,7 +8,7 @@ import numpy as np
 from dutypoint_edge._native import lib
 
 from .arrays import Floats
-from .dynamics import Feature
+from .dynamics import Feature, longest_lag
 from .holdout import held_out_error
 from .levenberg import Examples, train
 from .network import Net, with_ones
@@ -41,7 +41,7 @@ class Bank:
 
     def costs(self, picks: tuple[int, ...]) -> Floats:
         """What it would cost to read each feature on top of `picks`."""
-        longest = max((self.features[pick].lag for pick in picks), default=0.0)
+        longest = longest_lag(self.features[pick] for pick in picks)
         filters, lags = self._filters_and_lags
         return _FILTER_COST * filters + _MEMORY_COST * np.maximum(lags - longest, 0) / self.span
 
@@ -75,7 +75,7 @@ def trained(net: Net, picks: tuple[int, ...], bank: Bank, steps: int = 30) -> St
     cost = (
         max(_PARAMETER_COST, _COST_PER_LOOK / bank.looks) * len(net.weights)
         + _FILTER_COST * sum(len(each.rates) for each in features)
-        + _MEMORY_COST * max((each.lag for each in features), default=0.0) / bank.span
+        + _MEMORY_COST * longest_lag(features) / bank.span
     )
     return Structure(net, picks, error, float(np.log(error)) + cost)
 

@@ -1,6 +1,7 @@
 """The limits that say when an output can be judged, as against when it is faulty."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dutypoint_edge._native import lib
 from dutypoint_edge.model import UNBOUNDED, Limits, Signal
@@ -93,7 +94,8 @@ def _start_errors(timeline: Timeline, feature: Feature, resets: Rows, ages: Rows
     A double lag has one rate twice, and the first filter's error feeds the second.
     """
     errors = np.zeros((len(ages), len(resets)))
-    link, fed = feature, np.ones(len(ages))
+    link = feature
+    fed: NDArray[np.floating] = np.ones(len(ages))
     while link.rates:
         gain, offset = timeline.starts[link]
         wrong = offset + gain * timeline.inputs[link.input][resets] - timeline.series(link)[resets]

@@ -138,10 +138,10 @@ def survey(
 
 
 def _folds(recording: Recording, usable: Mask) -> Rows:
-    before = np.cumsum(usable) - usable
+    before: Rows = np.cumsum(usable) - usable
     first = np.arange(len(usable)) - since(np.diff(recording.part, prepend=0) != 0)
     totals = np.maximum(np.bincount(recording.part, usable), 1)[recording.part]
-    return np.minimum((before - before[first]) * FOLDS // totals, FOLDS - 1).astype(np.intp)
+    return np.asarray(np.minimum((before - before[first]) * FOLDS // totals, FOLDS - 1), np.intp)
 
 
 def _require_enough(count: int, which: str) -> None:
