@@ -47,7 +47,9 @@ def test_inputs_that_act_only_through_a_product_or_a_square_are_found():
 
 def test_two_level_signals_are_learned_and_judged():
     a, b = switch(1, 20), switch(2, 30)
-    well_fitted(pd.DataFrame({"u0": a, "u1": b, "y0": a, "y1": a * b, "y2": (a != b) + noise()}))
+    well_fitted(
+        pd.DataFrame({"u0": a, "u1": b, "y0": a, "y1": a * b, "y2": 3 + (a != b) + noise()})
+    )
 
 
 def test_an_output_may_follow_every_one_of_many_inputs():

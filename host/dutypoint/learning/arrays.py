@@ -18,7 +18,7 @@ def evenly(rows: Rows, most: int) -> Rows:
         return rows
     edges = np.linspace(0, len(rows), most + 1).astype(np.intp)
     offsets = (np.arange(most) * 0.6180339887) % 1 * np.diff(edges)
-    return rows[edges[:-1] + offsets.astype(np.intp)]
+    return np.asarray(rows[edges[:-1] + offsets.astype(np.intp)])
 
 
 def run_lengths(mask: Mask) -> Rows:

@@ -149,4 +149,4 @@ def _random_units(x: Floats, rng: np.random.Generator) -> Floats:
     along = directions @ x[:-1]
     steepness = rng.uniform(0.4, 2, len(along)) / np.maximum(along.std(axis=1), 0.1)
     bends = along[np.arange(len(along)), rng.integers(x.shape[1], size=len(along))]
-    return np.column_stack([directions, -bends]) * steepness[:, None]
+    return np.asarray(np.column_stack([directions, -bends]) * steepness[:, None])

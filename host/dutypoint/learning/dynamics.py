@@ -79,11 +79,11 @@ class Timeline:
 
     def series(self, feature: Feature) -> Floats:
         """The feature at each period. One pass filters all; then each restart's jump is added."""
-        head = self.inputs[feature.input]
+        head: Floats = self.inputs[feature.input]
         if not feature.rates:
             return head
         rate, mean = feature.rates[-1], head.mean()
-        series = running_mean(self.series(feature.source) - mean, rate) + mean
+        series: Floats = running_mean(self.series(feature.source) - mean, rate) + mean
         if feature not in self.starts:
             some = slice(None, None, 1 + len(head) // 20_000)
             spread = head[some] - head[some].mean()
@@ -121,7 +121,7 @@ def _fading_sum(series: Floats, gain: float, keep: float) -> Floats:
     if len(blocks) > 1:
         ends = blocks[:-1] @ fading[-2::-1].copy()
         blocks[1:, 0] += keep * _fading_sum(ends, 1.0, fading[-1])
-    return (blocks @ np.triu(fading[_APART])).ravel()[: len(series)]
+    return np.ravel(blocks @ np.triu(fading[_APART]))[: len(series)]
 
 
 def candidate_features(input_count: int, samples: int) -> list[Feature]:

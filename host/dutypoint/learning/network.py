@@ -46,7 +46,8 @@ class Net:
 
     def predict(self, x: Floats, units: Floats | None = None) -> Floats:
         """Pass `units` where they are already known: tanh is most of the work."""
-        return self.layer[0] @ x + self.gains @ (self.units(x) if units is None else units)
+        units = self.units(x) if units is None else units
+        return np.asarray(self.layer[0] @ x + self.gains @ units)
 
     def leverages(self, units: Floats) -> Floats:
         """The output's slope in each row of `layer @ x`."""

@@ -44,7 +44,7 @@ def _weights_of(net: Net, position: int) -> list[int]:
 def _least_missed(now: Structure, bank: Bank, groups: list[list[int]]) -> int | None:
     """The group of parameters that is cheapest to zero, given that the rest make up for it."""
     problem = linearise(now.net, bank.picked(now.picks))
-    shape = np.linalg.pinv(problem.information(), rcond=1e-14, hermitian=True)
+    shape = np.asarray(np.linalg.pinv(problem.information(), rcond=1e-14, hermitian=True), float)
     costs = [_cost(now.net.weights[group], shape[np.ix_(group, group)]) for group in groups]
     if min(costs, default=np.inf) > _PLAINLY_NEEDED * (problem.errors @ problem.errors):
         return None
