@@ -213,7 +213,7 @@ def _disagreeing(errors: Floats, margins: Floats, limits: Limits, settled: bool)
     calm = np.clip(calm, -2 * (limits.crossing + margins), 2 * (limits.crossing + margins))
     # A plain mean of 2/rate - 1 samples is as steady as a running mean with that rate.
     lengths = np.array([limits.on_delay, *(2 / rate - 1 for rate in TREND_RATES)])
-    allowed = np.minimum.accumulate([limits.crossing, *limits.trends])
+    allowed = np.minimum.accumulate([limits.crossing, *limits.trends]).clip(min=1e-30)
     for length in np.unique(np.minimum(lengths[1:], len(errors)).astype(np.intp)).tolist():
         if length >= limits.on_delay:
             limit = np.exp(np.interp(np.log(length), np.log(np.sort(lengths)), np.log(allowed)))

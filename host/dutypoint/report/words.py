@@ -13,7 +13,7 @@ _WHY_NOT_JUDGED = {
     Status.UNFAMILIAR: "the duty was outside what the model knows. If the machine was healthy "
     "then, refine the model with this log",
     Status.BAD_SIGNAL: "a reading was missing, frozen or out of range. Check the sensors and the "
-    "logger",
+    "logger, or give --hold if a signal is logged only when it changes",
     Status.SETTLING: "the monitor was settling after a start or a gap",
 }
 
