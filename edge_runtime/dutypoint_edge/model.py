@@ -103,6 +103,7 @@ class Limits:
     start_error: float = 0.0
     on_delay: int = 3
     off_delay: int = 5
+    patience: int = 3600
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,12 @@ def test_a_fault_at_the_limit_does_not_chatter():
     assert 1 <= [status for status, _ in runs(rows)].count("fault") <= 5
 
 
+def test_short_faults_far_apart_each_clear_promptly():
+    rows = healthy(20_000)
+    rows[np.arange(20_000) % 1000 >= 995, 1] += 0.2
+    assert [verdict.status for verdict in verdicts(rows)].count("fault") < 20 * 25
+
+
 @pytest.mark.parametrize("reading", [nan, inf, -inf, 1e30, -9999])
 @pytest.mark.parametrize("column", [0, 1])
 def test_a_bad_reading_is_reported_and_forgotten(reading, column):

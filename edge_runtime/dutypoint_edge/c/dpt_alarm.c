@@ -9,13 +9,10 @@
 /* A machine takes a while to come all the way back from a large fault. This share of the fault's
  * fading level is allowed meanwhile, or the alarm would chatter on the last few per cent. */
 #define DPT_AFTERMATH 0.08f
-/* An alarm that comes back soon has its off-delay doubled a few times. A fault that only faded
- * under its limit may show again at another duty, so it is waited for longer, and held longer, than
- * one seen to end. */
-#define DPT_RELAPSE_AFTER_END 200u
-#define DPT_RELAPSE_AFTER_FADING 10000u
-#define DPT_MOST_RELAPSES_AFTER_END 6u
-#define DPT_MOST_RELAPSES 10u
+/* A fault may only have shrunk with the duty, so an alarm that comes back within the model's
+ * patience is then held for as long as its tests have held, up to that patience. A fault that was
+ * seen to end, and did not just fade, gets no more than this. */
+#define DPT_PATIENCE_AFTER_END 300u
 
 /* What the tests say of one sample. */
 typedef struct {
@@ -46,24 +43,33 @@ static void dpt_tests_rest(dpt_alarm_t *alarm)
     alarm->roughness_age = 0u;
 }
 
+static uint32_t dpt_least(uint32_t a, uint32_t b)
+{
+    return (a < b) ? a : b;
+}
+
+static uint32_t dpt_patience(const DPT_ROM dpt_limits_t *limits, const dpt_alarm_t *alarm)
+{
+    return dpt_least(limits->patience, alarm->ended ? DPT_PATIENCE_AFTER_END : UINT32_MAX);
+}
+
 static uint32_t dpt_off_delay(const DPT_ROM dpt_limits_t *limits, const dpt_alarm_t *alarm)
 {
-    return limits->off_delay << alarm->relapses;
+    const uint32_t more = alarm->relapsed ? dpt_least(alarm->held, dpt_patience(limits, alarm)) : 0u;
+    return dpt_count_up(limits->off_delay, more);
 }
 
 static void dpt_alarm_raise(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *alarm, uint32_t age)
 {
     if (!alarm->active) {
-        const uint32_t within = alarm->ended ? DPT_RELAPSE_AFTER_END : DPT_RELAPSE_AFTER_FADING;
-        const uint8_t more = (uint8_t)(alarm->relapses + (alarm->ended ? 3u : 2u));
-        if (!alarm->cleared || (alarm->quiet > (within + dpt_off_delay(limits, alarm)))) {
-            alarm->relapses = 0u;
-        } else {
-            alarm->relapses = (more < DPT_MOST_RELAPSES) ? more : (uint8_t)DPT_MOST_RELAPSES;
-        }
+        /* The longer a fault has lasted, the longer it is waited for. */
+        const uint32_t gone = alarm->quiet / 2u;
+        alarm->relapsed = (gone < dpt_patience(limits, alarm)) && ((gone / 8u) < alarm->held);
+        alarm->held = alarm->relapsed ? alarm->held : 0u;
         alarm->active = true;
         alarm->age = age;
     }
+    alarm->held = dpt_count_up(alarm->held, 1u);
     alarm->quiet = 0u;
     alarm->ended = false;
 }
@@ -81,13 +87,13 @@ static float dpt_unwound(const dpt_alarm_t *alarm, float mean, float limit)
     return alarm->active ? dpt_clamp(mean, -limit, limit) : mean;
 }
 
-/* The slow means would still remember a large fault long after its end. It has ended when the quick mean
- * is back near zero, and further from the fault's level than noise could carry it. */
+/* The slow means would still remember a large fault long after its end. It has ended when the quick
+ * mean is back near zero, and further from the fault's level than noise could carry it. */
 static bool dpt_fault_has_ended(const dpt_alarm_t *alarm, float quick_limit)
 {
     const float quick = dpt_abs(alarm->trends[0]);
     /* A fault that has come back before may only have shrunk with the duty. */
-    const float back = (alarm->relapses > 0u) ? DPT_AT_REST : DPT_DEADBAND;
+    const float back = alarm->relapsed ? DPT_AT_REST : DPT_DEADBAND;
     return (quick < (back * quick_limit)) && ((alarm->level - quick) > quick_limit);
 }
 
@@ -125,7 +131,7 @@ DPT_API void dpt_alarm_step(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *ala
     const float clipped = dpt_clamp(residual, -clip, clip);
     const bool crossed = dpt_crossed(limits, alarm, residual, crossing);
     dpt_tests_t tests;
-    tests.threshold = alarm->active ? DPT_DEADBAND : 1.0f;
+    tests.threshold = (alarm->active && (alarm->quiet <= limits->off_delay)) ? DPT_DEADBAND : 1.0f;
     tests.holds = crossed;
     tests.age = alarm->crossings;
 
@@ -138,9 +144,6 @@ DPT_API void dpt_alarm_step(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *ala
         dpt_tests_rest(alarm);
         tests.holds = false;
         alarm->ended = true;
-        if (alarm->relapses > DPT_MOST_RELAPSES_AFTER_END) {
-            alarm->relapses = DPT_MOST_RELAPSES_AFTER_END;
-        }
     }
     dpt_level_step(alarm, tests.holds ? dpt_abs(crossed ? residual : alarm->trends[0]) : 0.0f);
 
@@ -152,7 +155,6 @@ DPT_API void dpt_alarm_step(const DPT_ROM dpt_limits_t *limits, dpt_alarm_t *ala
         alarm->quiet = dpt_count_up(alarm->quiet, 1u);
         if (alarm->active && (alarm->quiet > dpt_off_delay(limits, alarm))) {
             alarm->active = false;
-            alarm->cleared = true;
         }
         if (!alarm->active) {
             alarm->age = tests.age;
@@ -191,8 +193,8 @@ DPT_API void dpt_alarm_reset(dpt_alarm_t *alarm)
     alarm->age = 0u;
     alarm->quiet = 0u;
     alarm->unsure = 0u;
-    alarm->relapses = 0u;
-    alarm->cleared = false;
+    alarm->held = 0u;
+    alarm->relapsed = false;
     alarm->ended = false;
     alarm->active = false;
 }

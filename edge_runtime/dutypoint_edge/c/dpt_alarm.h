@@ -27,8 +27,8 @@ typedef struct {
     uint32_t age;       /* samples since the onset, or since suspicion began; 0 when at rest */
     uint32_t quiet;     /* judged samples since a test last held */
     uint32_t unsure;    /* samples in a row that could not be judged */
-    uint8_t relapses;   /* each one doubles the off-delay */
-    bool cleared;       /* an alarm has cleared before */
+    uint32_t held;      /* samples for which a test has held, over this alarm and its relapses */
+    bool relapsed;      /* this alarm came soon after the last */
     bool ended;         /* the last fault was seen to end, and did not just fade */
     bool active;
 } dpt_alarm_t;

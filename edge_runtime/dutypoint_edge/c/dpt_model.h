@@ -109,6 +109,7 @@ typedef struct {
     float start_error; /* the error allowed while a start is settling */
     uint32_t on_delay;
     uint32_t off_delay;
+    uint32_t patience; /* the most samples that a relapse adds to the off-delay */
 } dpt_limits_t;
 
 /* An image is these tables one after another, in this order. */

@@ -53,6 +53,7 @@ def calibrate(
         rows = read & judged[output]
         steady = residuals[output].only(rows if rows.sum() > read.sum() / 4 else read)
         calm = steady.errors[~wild(steady.errors, own.estimate.gamma)]
+        sureness = replace(sureness, patience=_patience(model.period))
         drift = drift_allowance(survey, output, own, calm, model.period or 1.0)
         limits.append(
             alarm_limits(sureness, steady, drift, own.estimate.gamma, rate / len(learned))
@@ -61,6 +62,11 @@ def calibrate(
         found.append({"drifting": is_drifting(calm), "usual_widening": usual})
     model, alarms = _quieted(replace(model, limits=tuple(limits)), survey.recording, rate)
     return model, [{**each, "alarms": count} for each, count in zip(found, alarms, strict=True)]
+
+
+def _patience(period: float | None) -> int:
+    """An hour, in which most duties come round again, as a sensible number of samples."""
+    return int(np.clip(3600 / (period or 1.0), 20, 5000))
 
 
 def _quieted(model: Model, recording: Recording, rate: float) -> tuple[Model, list[int]]:

@@ -15,7 +15,7 @@ from .survey import Survey
 _QUICKEST_DOUBT = 0.25  # even a model with no filters stands for a machine that takes a moment
 _NEGLIGIBLE = 0.1  # of gamma
 _HARDLY_MOVED = 0.08  # of its largest reading
-_KNOWN_SPREAD = 2.0  # times the widest in the healthy log
+_KNOWN_SPREAD = 1.25  # times the widest in the healthy log
 
 
 def sureness_limits(survey: Survey, output: Signal, learned: Learned) -> Limits:
@@ -81,10 +81,11 @@ def _doubt_after_reset(timeline: Timeline, learned: Learned, rows: Rows) -> tupl
     rates = np.geomspace(1 / (4 + 3 * learned.memory), _QUICKEST_DOUBT, 40)
     decay = -np.log1p(-rates)
     log_starts = (np.log(errors[matters]) + np.outer(decay, ages[matters] + 1)).max(axis=1)
-    # Until the doubt is well under gamma it blunts the tests, so that wait is the one to shorten.
-    waits = (log_starts - np.log(_NEGLIGIBLE * gamma / 2)) / decay
-    waits[1:][log_starts[1:] > np.log(4 * errors.max())] = np.inf
-    best = int(np.argmin(waits))
+    # The doubt blunts the tests while it lasts, and from about gamma up it stops them.
+    log_gammas = log_starts - np.log(gamma)
+    costs = (np.maximum(log_gammas, 0) + np.exp(np.minimum(log_gammas, 0))) / decay
+    costs[1:][log_starts[1:] > np.log(4 * errors.max())] = np.inf
+    best = int(np.argmin(costs))
     return float(np.exp(log_starts[best])), float(rates[best])
 
 
