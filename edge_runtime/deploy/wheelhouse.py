@@ -2,8 +2,8 @@
 
     python edge_runtime/deploy/wheelhouse.py wheelhouse --bits 64
 
-It needs the packages ziglang, wheel and cffi. The C monitor is cross-compiled, so the Pi needs no
-compiler.
+It needs a C compiler, and the packages ziglang, wheel and cffi. The C monitor is cross-compiled, so
+the Pi needs no compiler.
 """
 
 import argparse
@@ -92,7 +92,9 @@ def main() -> None:
     build_wheel(asked.bits, asked.folder)
     download_dependencies(asked.bits, asked.python, asked.folder)
     for name in ("dutypoint-edge.service", "install.sh"):
-        shutil.copy(PROJECT / "deploy" / name, asked.folder)
+        text = (PROJECT / "deploy" / name).read_text(encoding="utf-8")
+        # Git on Windows checks them out with CRLF, which the Pi's shell cannot run.
+        (asked.folder / name).write_text(text, encoding="utf-8", newline="\n")
     print(f"Copy {asked.folder} to the Pi, and there run: sudo sh {asked.folder.name}/install.sh")
 
 

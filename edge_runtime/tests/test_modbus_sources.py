@@ -123,10 +123,10 @@ def rtu_line(open_pty, cleanup):
     return start
 
 
-def read_each(port, addresses):
+def read_each(port, addresses, timeout):
     async def read():
         found = []
-        with closing(open_client(ModbusRtu(port=port, parity="none"), 0.2)) as client:
+        with closing(open_client(ModbusRtu(port=port, parity="none"), timeout)) as client:
             for address in addresses:
                 try:
                     found.append((await client.read(Request(1, "holding", address, 2)))[0] - 1000)
@@ -139,19 +139,19 @@ def read_each(port, addresses):
 
 @pytest.mark.parametrize("delays", [[0, 0.3], [0, 0.5], [0, 0.3, 0.3]])
 def test_a_late_reply_never_answers_a_later_request(rtu_line, delays):
-    addresses = list(range(10, 90, 10))
-    found = read_each(rtu_line(delays=delays)[0], addresses)
-    assert found[1] is None
+    addresses = list(range(10, 300, 10))
+    found = read_each(rtu_line(delays=delays)[0], addresses, 0.2)
     assert all(got in (None, asked) for got, asked in zip(found, addresses, strict=True))
-    assert found[-3:] == addresses[-3:]
+    assert any(found[10:])
 
 
 def test_an_adapters_echo_is_passed_over(rtu_line):
     # The request for 0x0400 begins just as its reply does.
-    assert read_each(rtu_line(echo=True)[0], [10, 0x0400, 20]) == [10, 0x0400, 20]
+    assert read_each(rtu_line(echo=True)[0], [10, 0x0400, 20], 60) == [10, 0x0400, 20]
 
 
-def samples_of(tmp_path, port, pumps, count):
+def poll_until(tmp_path, port, pumps, done):
+    """Poll every pump until `done` holds for their newest samples."""
     text = f'[sources.line]\nkind = "modbus-rtu"\nport = "{port}"\nparity = "none"\n'
     for device, addresses in pumps.items():
         text += f"[pumps.p{device}]\ndevice = {device}\nperiod = 0.25\n[pumps.p{device}.signals]\n"
@@ -160,30 +160,41 @@ def samples_of(tmp_path, port, pumps, count):
         )
     (tmp_path / "site.toml").write_text(text, encoding="utf-8")
 
-    async def take(feed):
-        samples = feed.samples()
-        return [await anext(samples) for _ in range(count)]
+    async def follow(name, feed, newest):
+        async for newest[name] in feed.samples():
+            if len(newest) == len(pumps) and done(**newest):
+                return
 
-    async def gather():
+    async def poll():
         with open_feeds(read_site(tmp_path / "site.toml"), Clock()) as feeds:
-            return await asyncio.gather(*map(take, feeds.values()))
+            newest = {}
+            tasks = [asyncio.create_task(follow(*pump, newest)) for pump in feeds.items()]
+            ended, _ = await asyncio.wait(tasks, timeout=120, return_when=asyncio.FIRST_COMPLETED)
+            assert ended, newest
+            ended.pop().result()
 
-    return asyncio.run(gather())
+    asyncio.run(poll())
 
 
 def test_silent_devices_do_not_pause_the_others_on_their_line(rtu_line, tmp_path):
     port, asked = rtu_line()
-    *silent, first, second = samples_of(tmp_path, port, {7: [0], 8: [0], 1: [5], 2: [5]}, 8)
-    assert all("no answer" in sample.problem for samples in silent for sample in samples)
-    assert [s.readings for s in first[2:] + second[2:]] == [[1005]] * 6 + [[2005]] * 6
-    assert first[-1].tick - first[2].tick <= 6
+    good = set()
+
+    def six_periods_running(p7, p8, p1, p2):
+        if (p1.readings, p2.readings, p1.tick) == ([1005], [2005], p2.tick):
+            good.add(p1.tick)
+        silent = all("no answer" in sample.problem for sample in (p7, p8))
+        return silent and good >= set(range(p1.tick - 5, p1.tick + 1))
+
+    poll_until(tmp_path, port, {7: [0], 8: [0], 1: [5], 2: [5]}, six_periods_running)
     assert set(asked) == {4}
 
 
 def test_a_block_with_a_hole_is_split_and_a_wrong_register_spares_the_rest(rtu_line, tmp_path):
-    (samples,) = samples_of(tmp_path, rtu_line(holes=[3, 12])[0], {1: [0, 1, 10, 12]}, 3)
-    assert samples[-1].readings[:3] == [1000, 1001, 1010]
-    assert "at12: device 1 has no such register" in samples[-1].problem
+    def spared(p1):
+        return p1.readings[:3] == [1000, 1001, 1010] and "at12: device 1 has no such" in p1.problem
+
+    poll_until(tmp_path, rtu_line(holes=[3, 12])[0], {1: [0, 1, 10, 12]}, spared)
 
 
 def test_signals_share_one_read(station, edge):

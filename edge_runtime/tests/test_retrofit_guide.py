@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import threading
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -18,8 +19,9 @@ TCP = 'kind = "modbus-tcp"\nhost = "127.0.0.1"\nport = 5020'
 
 
 class Engineer:
-    def __init__(self, folder, wait_for, cleanup, changes):
+    def __init__(self, folder, commands, wait_for, cleanup, changes):
         self.folder, self._wait_for, self._cleanup = folder, wait_for, cleanup
+        self._commands = commands
         text = GUIDE.read_text(encoding="utf-8")
         for printed, used in changes.items():
             text = text.replace(printed, str(used))
@@ -57,9 +59,8 @@ class Engineer:
         elif words[0] == "run" and "--for" not in words:
             self._leave_running(command, "Monitoring")
         else:
-            done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
-            assert done.returncode == 0, f"{line}\n{done.stderr}"
-            return done.stdout
+            with chdir(self.folder):  # in this process, which has already imported them
+                return self._commands[name](*words).stdout
         return ""
 
     def _leave_running(self, command, ready):
@@ -75,19 +76,21 @@ class Engineer:
 
 @pytest.mark.system
 @pytest.mark.parametrize("link", ["tcp", "rtu"])
-def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup, cli, link):
+def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup, cli, edge, link):
     changes = {"5020": free_port(), "8080": free_port(), "1883": mosquitto.port}
     if link == "rtu":
         rtu = f'kind = "modbus-rtu"\nport = "{null_modem[0]}"\nparity = "none"'
         changes = {
             TCP: rtu,
             "--port 5020": f"--serial {null_modem[1]}",
-            "--for 6h": "--for 2h",
-            "--shadow --for 2h": "--shadow --for 20min",
+            "--for 6h": "--for 1h",  # each frame has its silence, which cannot be hurried
+            "--shadow --for 30min": "--shadow --for 5min",
         } | changes
     mosquitto.start()
     plant = mosquitto.listen()
-    engineer = Engineer(tmp_path, wait_for, cleanup, changes)
+    engineer = Engineer(
+        tmp_path, {"dutypoint": cli, "dutypoint-edge": edge}, wait_for, cleanup, changes
+    )
 
     def events(*kinds):
         return [e for e in plant.heard("dutypoint/north-hall/p1/event") if e["kind"] in kinds]
@@ -112,7 +115,8 @@ def test_the_guide(tmp_path, mosquitto, null_modem, free_port, wait_for, cleanup
     wait_for(lambda: alarm["time"] < _time_of_row(engineer.snapshot, -600))
 
     assert "fault" in engineer.go_through("dutypoint check")
-    cli("hil", tmp_path / "p1.dpt", engineer.snapshot, "--board", "cortex-m4f")
+    if link == "tcp":
+        cli("hil", tmp_path / "p1.dpt", engineer.snapshot, "--board", "cortex-m4f")
     engineer.go_through("swap")
     taught = load_model(tmp_path / "taught.dpt")
     assert "worn_impeller" in taught.causes

@@ -141,11 +141,12 @@ def test_replay_refuses_what_it_did_not_write(station, edge, rows, message):
 
 def test_replay_crosses_the_autumn_hour_in_order(station, edge):
     pushed_site(station, 'kind = "replay"\nfile = "log.csv"', "{}", "{}")
-    rows = "time,u0,y0\n2026-10-25T02:59:59.950+02:00,1,2\n2026-10-25T02:00:00+01:00,1,\n"
+    rows = "Time, u0, y0\n2026-10-25T02:59:59.950+02:00,1,2\n,,\n2026-10-25T02:00:00+01:00,1,\n"
     station.path.with_name("log.csv").write_text(rows, encoding="utf-8")
     copy = station.path.with_name("copy.csv")
     edge("record", station.path, "-o", copy)
-    assert copy.read_text(encoding="utf-8").split()[1:] == [
+    assert copy.read_text(encoding="utf-8").split() == [
+        "time,u0,y0",
         "2026-10-25T00:59:59.950Z,1,2",
         "2026-10-25T01:00:00.000Z,1,",
     ]

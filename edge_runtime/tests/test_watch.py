@@ -257,6 +257,7 @@ def test_a_replay_neither_leaves_an_alarm_nor_ends_the_real_one(boot):
     def run(error, **keys):
         bench = boot(latch=False, **keys)
         before = bench.watch.alarm
+        assert bench.watch.state()["test"] == bool(keys)
         bench.run(700, error=error)
         bench.close()
         return before, bench.watch.alarm
@@ -344,7 +345,10 @@ def test_an_alarm_stands_at_once_and_its_event_waits_for_the_cause(boot, tmp_pat
     bench = boot()
     until_fault(bench)
     assert (bench.watch.alarming, bench.kinds()) == (True, [])
-    bench.run(39, error=3)
+    for _ in range(40):
+        if not bench.kinds():
+            bench.run(1, error=3)
+    assert bench.kinds() == ["alarm"]
     bench.close()
     (event,) = bench.keeper.outbox
     assert "y0_" in event["fault"]

@@ -99,7 +99,8 @@ class Annunciator:
         self._rival_samples = self._rival_samples + 1 if fault == self._rival else 1
         self._rival = fault
         causes = set(fault.split("|"))
-        if repeats := causes <= self._told:
+        narrows = causes < set(alarm.fault.split("|"))
+        if repeats := causes <= self._told and not narrows:
             holds = self._repeat_holds
         else:
             holds = _FIRST_CAUSE_HOLDS_SAMPLES if self._told == {UNKNOWN} else _CAUSE_HOLDS_SAMPLES

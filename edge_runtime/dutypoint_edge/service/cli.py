@@ -169,6 +169,7 @@ def events(site: Site, pump: str | None, last: int, as_json: bool) -> None:
             click.echo(json.dumps(event))
             continue
         who = (event["pump"] or site.name) + " (shadow)" * event.get("shadow", False)
+        who += " (replay)" * event.get("test", False)
         click.echo(f"{event['time']}  {who}  {event['kind']}  {event['message']}")
         if event["kind"] in (Kind.ALARM, Kind.CAUSE):
             click.echo(f"    {event['advice']}")

@@ -22,6 +22,7 @@ from .findings import cause_sentence, fault_sentence, finding, new_event, plain
 TRACE_SAMPLES = 300
 _STALE_PERIODS = 3
 _CAUSE_SAMPLES, _CAUSE_SECONDS = 40, 60
+_SURE_ENOUGH = 0.8  # the first answers after an onset name nearly every cause
 
 
 @dataclass
@@ -157,6 +158,7 @@ class Watch:
             "ne107": self.ne107,
             "alarm": asdict(self.alarm) if self.alarm else None,
             "shadow": self.pump.shadow,
+            "test": self._is_replay,
             "problem": self._problem() if status is Status.BAD_SIGNAL else None,
             "model": self.monitor.hash,
             **self._finding(None if self.stale else self._verdict),
@@ -209,7 +211,8 @@ class Watch:
             if verdict.status is Status.FAULT:
                 untold.found = self._finding(verdict)
             over = self._archive.count >= untold.due or verdict.status is Status.STOPPED
-            if over or untold.found["fault"] != UNKNOWN:
+            sure = (untold.found["confidence"] or 0) >= _SURE_ENOUGH
+            if over or (sure and untold.found["fault"] != UNKNOWN):
                 self._tell_alarm()
 
     def _raise_alarm(self, verdict: Verdict) -> None:

@@ -46,18 +46,23 @@ class ReplayFeed:
 
     def _read(self) -> Iterator[Sample]:
         with self._path.open(encoding="utf-8-sig", newline="") as file:
-            rows = csv.reader(file)
+            rows = csv.reader(file, skipinitialspace=True)
             try:
-                yield from self._parse(filter(None, rows))
+                yield from self._parse(filter(any, rows))
             except (ValueError, csv.Error) as error:
                 why = "it is not UTF-8" if isinstance(error, UnicodeError) else error
                 raise InputError(f"{self._path}, line {rows.line_num}: {why}. {_REMEDY}") from None
 
     def _parse(self, rows: Iterator[list[str]]) -> Iterator[Sample]:
         first, *names = next(rows, [""])
-        if first != "time" or not names or not all(names) or len(set(names)) < len(names):
+        if (
+            first.strip().lower() != "time"
+            or not names
+            or not all(names)
+            or len(set(names)) < len(names)
+        ):
             raise ValueError("the heading is not `time` and the signals, parted by commas")
-        self.names = tuple(names)
+        self.names = tuple(map(str.strip, names))
         last = -1
         for moment, *cells in rows:
             if len(cells) != len(names):

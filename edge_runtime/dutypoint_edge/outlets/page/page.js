@@ -82,7 +82,7 @@ async function showPump(pump, site) {
   const card = cards.get(pump.pump);
   card.dataset.status = pump.status;
   put(card, ".name", pump.pump);
-  put(card, ".tag", [pump.shadow && "shadow", pump.alarm && "alarm"].filter(Boolean).join(" "));
+  put(card, ".tag", [pump.shadow && "shadow", pump.test && "replay", pump.alarm && "alarm"].filter(Boolean).join(" "));
   put(card, ".status", words(pump.status));
   put(card, ".meaning", MEANING[pump.status] + (pump.problem ? `: ${pump.problem}.` : ""));
   showAlarm(card, pump, site.acknowledge);
@@ -98,7 +98,7 @@ async function showPump(pump, site) {
 function eventItem(event) {
   const item = make("event");
   item.dataset.kind = event.kind;
-  put(item, "b", `${event.pump ?? event.site} ${words(event.kind)}${event.shadow ? " (shadow)" : ""}`);
+  put(item, "b", `${event.pump ?? event.site} ${words(event.kind)}${event.shadow ? " (shadow)" : ""}${event.test ? " (replay)" : ""}`);
   put(item, "span", when(event.time));
   put(item, "p", event.message);
   Object.assign(item.querySelector("a"), { href: `snapshots/${event.snapshot}`, hidden: !event.snapshot });
