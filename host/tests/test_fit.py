@@ -91,7 +91,7 @@ def test_time_constants_come_from_the_data(lag):
     assert share(verdicts, "fault") == 0
 
 
-@pytest.mark.parametrize("trouble", ["long gaps", "short gaps", "dropouts", "spikes"])
+@pytest.mark.parametrize("trouble", ["long gaps", "short gaps", "dropouts", "outages", "spikes"])
 def test_a_slow_plant_is_not_blamed_for_what_its_filters_missed(trouble):
     found = fit(lagged(60, 0, 12_000), inputs=["u"], outputs=["y"])
     log = lagged(60, 1).rename_axis("time").reset_index()
@@ -100,6 +100,7 @@ def test_a_slow_plant_is_not_blamed_for_what_its_filters_missed(trouble):
         "long gaps": log[phase < 530],
         "short gaps": log[phase > 8],
         "dropouts": log.assign(u=log["u"].where(phase > 8)),
+        "outages": log.assign(u=log["u"].where(phase > 30)),
         "spikes": log.assign(u=log["u"].where(phase != 30, 4 - log["u"])),
     }
     verdicts = check(replace(found, period=1.0), spoiled[trouble])

@@ -132,6 +132,7 @@ static void dpt_read_inputs(const dpt_model_t *model, dpt_state_t *state, const 
                 state->regions[i].strangeness = 0u; /* standing still is no duty */
             }
             sample->outside = sample->outside || (dpt_bits(sample->excess[i]) != 0u);
+            state->regions[i].missed = 0u;
             state->features[i] = value;
             good_inputs |= bit;
         } else {

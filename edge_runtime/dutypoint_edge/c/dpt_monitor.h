@@ -9,8 +9,6 @@
 #include "dpt_state.h"
 #include "dpt_verdict.h"
 
-#define DPT_SHORT_GAP 10u /* periods; after a longer gap the filters start afresh */
-
 /* Forgets everything, a standing alarm too. Call it before the first step. */
 DPT_API void dpt_reset(const dpt_model_t *model, dpt_state_t *state);
 

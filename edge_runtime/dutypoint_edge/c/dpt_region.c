@@ -43,6 +43,9 @@ DPT_API float dpt_region_step(const DPT_ROM dpt_region_t *region, dpt_region_sta
     const float move = value - state->recent_mean;
     const float too_fast = dpt_beyond(move, region->move_low, region->move_high);
     float excess = dpt_max(dpt_beyond(value, region->low, region->high), too_fast);
+    if ((state->missed > DPT_SHORT_GAP) && (dpt_abs(move) > region->jump)) {
+        excess = dpt_max(excess, dpt_abs(move)); /* it moved unseen, who knows when */
+    }
     bool outside = dpt_bits(excess) != 0u;
     if (!outside && dpt_is_unseen(region, value, move)) {
         excess = region->move_high;
@@ -66,7 +69,6 @@ DPT_API float dpt_region_misled(const DPT_ROM dpt_region_t *region, dpt_region_s
 {
     const float step = dpt_abs(value - last);
     uint8_t periods = state->missed;
-    state->missed = 0u;
     if (step <= region->jump) {
         const bool recent = (state->jump_age > 0u) && (state->jump_age < DPT_LONGEST_GLITCH);
         state->jump_age = recent ? (uint8_t)(state->jump_age + 1u) : 0u;

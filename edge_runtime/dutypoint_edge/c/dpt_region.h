@@ -8,6 +8,7 @@
 #define DPT_MOVE_RATE 0.25f
 /* The known values reach this share of their range beyond those that were seen. */
 #define DPT_VALUE_MARGIN 0.05f
+#define DPT_SHORT_GAP 10u /* periods; after a longer gap the filters' state is unknown */
 
 typedef struct {
     float recent_mean;

@@ -9,7 +9,7 @@ from dutypoint_edge.errors import InputError
 from dutypoint_edge.model import UNBOUNDED, Gate, Region, Signal
 
 from .arrays import Floats, Mask, Rows, since
-from .dynamics import Feature, Timeline
+from .dynamics import SHORT_GAP, Feature, Timeline
 from .levenberg import FOLDS, Examples
 from .network import with_ones
 from .recording import Recording
@@ -128,13 +128,24 @@ def survey(
         signals.append(Signal(names[-1], 0.0, 1.0, units[-1], -UNBOUNDED, UNBOUNDED))
 
     inputs = scaled[: counts[0]]
-    usable = running & ~np.isnan(inputs).any(axis=0)
+    usable = running & ~np.isnan(inputs).any(axis=0) & ~_misled(inputs)
     for name, series in zip(names[counts[0] :], scaled[counts[0] :], strict=False):
         together = int((usable & ~np.isnan(series)).sum())
         _require_enough(together, f"with readings of {name} and of every input")
     fold = _folds(recording, usable)
     timeline = Timeline.of(recording, inputs)
     return Survey(recording, tuple(signals), counts[0], scaled, running, usable, fold, timeline)
+
+
+def _misled(inputs: Floats) -> Mask:
+    """The samples just after an input moved unseen, when its filters are wrong. At most a fifth."""
+    misled = np.zeros(inputs.shape[1], bool)
+    for series in inputs:
+        read = np.flatnonzero(~np.isnan(series))
+        lost = np.diff(read) - 1
+        for at in np.flatnonzero((lost > SHORT_GAP) & (np.abs(np.diff(series[read])) > 0.1)):
+            misled[read[at + 1] :][: min(6 * lost[at], 300)] = True
+    return misled & (misled.mean() < 0.2)
 
 
 def _folds(recording: Recording, usable: Mask) -> Rows:
