@@ -21,9 +21,12 @@ def c_float(value: float) -> str:
 
 
 def c_string(text: str) -> str:
-    """A UTF-8 literal, written in ASCII, that forms no trigraph."""
+    """A UTF-8 literal, written in ASCII, that forms no trigraph.
+
+    The literal is split after an escape, since MISRA's rule 4.1 lets only another follow it.
+    """
     body = "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in text.encode())
-    return f'"{body}"'
+    return '"{}"'.format(re.sub(r"(\\\d{3})(?=[^\\])", r'\1" "', body))
 
 
 def c_comment(text: str) -> str:

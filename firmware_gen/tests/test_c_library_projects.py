@@ -128,8 +128,9 @@ def test_the_sketch_passes_its_self_test_on_an_uno(kernel, tmp_path, run_program
 
 @pytest.mark.system
 @pytest.mark.parametrize("kernel", Kernel)
-def test_misra_findings_are_justified(kernel, shaped_models, tmp_path, run_program):
-    source = export_c(shaped_models["a gate"], tmp_path, kernel=kernel).header.with_suffix(".c")
+def test_misra_findings_are_justified(kernel, shaped_models, renamed, tmp_path, run_program):
+    model = renamed(shaped_models["a gate"], ["u0", "u1", "Förderhöhe", "run"])
+    source = export_c(model, tmp_path, kernel=kernel).header.with_suffix(".c")
     config = (source.parent / "dutypoint_runtime" / "dpt_config.h").read_text(encoding="ascii")
     deviations = re.findall(r"^ \* +Rule (\d+\.\d+):", config, flags=re.MULTILINE)
     findings = run_program(

@@ -36,6 +36,7 @@ typedef struct {
     uint8_t pinned; /* readings on a rail */
 } dpt_output_sums_t;
 
+#if DPT_MAX_HEADS > 0
 /* A running mean of the size of the residual's second difference. Unlike the first difference, it
  * is small for a residual that only follows the duty. */
 typedef struct {
@@ -43,6 +44,7 @@ typedef struct {
     float mean;       /* as a multiple of the healthy one */
     uint8_t run;      /* judged samples in a row, up to 2 */
 } dpt_roughness_t;
+#endif
 
 typedef struct {
     float features[DPT_ROOM(DPT_MAX_INPUTS + DPT_MAX_FILTERS)];

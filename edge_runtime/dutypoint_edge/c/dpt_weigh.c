@@ -97,8 +97,8 @@ DPT_API void dpt_weigh_candidate(const dpt_model_t *model, const dpt_round_t *ro
 #if DPT_MAX_HEADS > 0
     if (candidate->kind == DPT_KIND_HEAD) {
         const DPT_ROM dpt_head_t *head = &model->heads[candidate->index];
-        const uint32_t far = round->seen.far_inputs;
-        if (((head->always_far & ~far) | (head->never_far & far)) != 0u) {
+        const uint32_t outside = round->seen.far_inputs;
+        if (((head->always_far & ~outside) | (head->never_far & outside)) != 0u) {
             cost = round->most;
         }
         standing->cost -= (int32_t)head->leeway;
