@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
@@ -92,6 +93,15 @@ def test_a_fault_is_added_to_a_log(run):
 def test_an_expectation_that_is_not_met_fails(run, folder, text, reason):
     assert reason in run(text, "--junit", folder / "j.xml", status=1)
     assert reason in ElementTree.parse(folder / "j.xml").find("*/*/failure").get("message")
+
+
+def test_a_log_in_another_unit_is_refused(cli, folder, tmp_path):
+    model = model_of("screw-pump")
+    signals = tuple(replace(each, unit="bar") for each in model.signals)
+    save_model(replace(model, signals=signals), tmp_path / "m.dpt")
+    (tmp_path / "log.csv").write_text((folder / "log.csv").read_text().replace("dp", "dp [psi]"))
+    (tmp_path / "s.toml").write_text('log = "log.csv"')
+    assert "in psi" in cli("scenario", tmp_path / "m.dpt", tmp_path / "s.toml", status=2).output
 
 
 def test_false_alarms_are_counted(cli, run, folder):

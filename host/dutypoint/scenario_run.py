@@ -11,7 +11,7 @@ from dutypoint_hil.judging import judge
 from dutypoint_hil.rig import Rig
 from dutypoint_hil.scenario import Scenario
 
-from .logs import Log, ReadOptions, align, as_log
+from .logs import Log, ReadOptions, align, as_log, in_units
 from .logs.options import AS_FOUND
 from .plants import Fault, open_plant
 from .plants.faults import sensor_faults
@@ -36,7 +36,8 @@ def run_scenario(rig: Rig, scenario: Scenario, options: ReadOptions = AS_FOUND) 
         log = as_log(plant.run(run.seconds), model.names)
     else:
         assert scenario.log
-        log = _with_fault(as_log(scenario.log, model.names, options), fault, model.inputs)
+        read = in_units(as_log(scenario.log, model.names, options), model.units)
+        log = _with_fault(read, fault, model.inputs)
 
     samples = align(log, model.period)
     raw = bytes(rig.replay(samples.values, samples.missed))
