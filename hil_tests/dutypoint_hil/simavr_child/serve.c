@@ -144,6 +144,7 @@ int main(int count, char **words)
     boot_s = now_s();
     for (;;) {
         const avr_cycle_count_t began = avr->cycle;
+        avr->run_cycle_limit = 256; /* many instructions to a call, up to the next timer or interrupt */
         while (avr->cycle - began < SLICE_CYCLES) {
             advance(avr);
         }
