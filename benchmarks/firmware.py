@@ -31,7 +31,7 @@ def footprints(models: dict[str, Model], boards: tuple[str, ...]) -> Iterator[Ro
             for pushable in (False, True):
                 used = build(model, board, Options(pushable)).footprint
                 figures = (used.flash, used.ram, used.stack, used.instructions)
-                kind = "pushable" if pushable else "default"
+                kind = "pushable" if pushable else "one model"
                 yield name, board, kind, *(f"{figure:,}" for figure in figures)
 
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from dutypoint_edge.errors import InputError
@@ -83,6 +83,19 @@ def build(model: Model, board: BoardSource, options: Options = PLAIN) -> Build:
     raise InputError(
         f"The image needs {needed:,} bytes of {memory}, and {name} has {room:,}. {remedy}"
     )
+
+
+def usual_build(model: Model, board: BoardSource, options: Options = PLAIN) -> Build:
+    """`build`, made pushable where the board is one to be flashed and has the room.
+
+    An image that takes no samples from its serial port takes no models either, unless asked to.
+    """
+    board = load_board(board)
+    if board.store and board.flash and options.injection:
+        built = _best_build(model, board, replace(options, pushable=True))
+        if not built.shortfalls:
+            return built
+    return build(model, board, options)
 
 
 def parameter_budget(model: Model, board: BoardSource) -> int | None:

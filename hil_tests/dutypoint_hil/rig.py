@@ -20,7 +20,7 @@ from dutypoint_gen.readying import ready_model
 
 from .differences import describe_word, differing_words
 from .emulators import emulate
-from .footprint import Build, build
+from .footprint import Build, usual_build
 
 Progress = Callable[[str], None]
 _AT_ONCE = 480
@@ -168,7 +168,7 @@ def open_rig(
         built = None
         if board is not None:
             progress("Building the firmware")
-            built = build(model, board, Options(kernel=kernel))
+            built = usual_build(model, board, Options(kernel=kernel))
             port = stack.enter_context(emulate(built.firmware.board, built.firmware.elf))
         progress("Greeting the board")
         link = None if port is None else stack.enter_context(open_link(port, baud))

@@ -2,6 +2,8 @@
 
 import re
 import struct
+import subprocess
+import sys
 import time
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -14,6 +16,7 @@ from benchmarks.shapes import random_model
 from dutypoint_edge.errors import InputError, RigError
 from dutypoint_edge.kernels import Kernel
 from dutypoint_edge.link import open_link, read_report, source_hash
+from dutypoint_edge.model_file import save_model
 from dutypoint_edge.monitor import Monitor
 from dutypoint_gen.building import build_firmware
 from dutypoint_gen.firmware_sources import Options
@@ -158,6 +161,21 @@ def test_a_pushed_model_survives_a_kill(model, readings, board, tmp_path):
 
 
 @system
+def test_emulate_takes_pushes_to_the_default_image_and_ends_its_emulator(cli, saved, tmp_path):
+    image, board = tmp_path / "fw.elf", ("--board", "microbit")
+    cli("build", saved[0], *board, "-o", image)
+    save_model(GROWN, tmp_path / "grown.dpt")
+    words = [sys.executable, "-m", "dutypoint", "emulate", image, *board]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, encoding="utf-8") as emulator:
+        try:
+            port = emulator.stdout.readline().split()[-1]
+            assert "now runs" in cli("push", tmp_path / "grown.dpt", "--port", port).output
+        finally:
+            emulator.terminate()
+    assert emulator.returncode == 0, "it was killed before it could stop QEMU"
+
+
+@system
 def test_the_stm32_writes_its_registers_in_the_order_of_its_manual(model, readings, tmp_path):
     """QEMU logs writes to the peripherals that it lacks. Its flash is ROM, so the push fails."""
     firmware, log = build_firmware(model, "stm32f405", PUSHABLE, growth=4), tmp_path / "log"
@@ -203,13 +221,13 @@ def test_a_fitted_monitor_of_32_parameters_or_more_names_a_fault_on_an_uno():
 
 
 @system
-@pytest.mark.parametrize("board", AVR)
-def test_a_model_too_large_for_avr_gcc_is_told_what_would_fit(board):
-    large = random_model(2, 3, 16, 8)
+@pytest.mark.parametrize(("board", "outputs"), [("uno", 1), ("mega", 3)])
+def test_a_model_too_large_for_avr_gcc_is_told_what_would_fit(board, outputs):
+    large = random_model(2, outputs, 16, 8)
     with pytest.raises(InputError, match=r"needs [\d,]+ bytes of flash.*About \d+ parameters"):
         build(large, board)
     units = (parameter_budget(large, board) - 11) // 12
-    assert parameter_budget(random_model(2, 3, units, 8), board) is None
+    assert parameter_budget(random_model(2, outputs, units, 8), board) is None
 
 
 @system

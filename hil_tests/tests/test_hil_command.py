@@ -110,6 +110,25 @@ def test_push_to_the_default_image_says_how_to_build_another(cli, saved, firmwar
         assert "build --pushable" in cli("push", saved[0], "--port", port, status=2).output
 
 
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (("--board", "stm32f405"), "`push` has room for"),
+        (("--board", "stm32f405", "--no-pushable"), "build with --pushable"),
+        (("--board", "cortex-m4f"), "build with --pushable"),
+    ],
+)
+def test_a_real_board_takes_pushes_unless_told_not_to(cli, saved, words, said):
+    assert said in cli("build", saved[0], *words).output
+
+
+def test_a_board_with_no_room_for_pushes_gets_the_image_of_one_model(cli, saved, own_board):
+    small = own_board("[emulator]", '[flash]\ntool = "gdb"\n[emulator]')
+    manifest = small / "board.toml"
+    manifest.write_text(manifest.read_text().replace("524_288", "16_000"))
+    assert "cannot replace" in cli("build", saved[0], "--board", small).output
+
+
 def test_build_writes_one_image_in_three_forms(cli, saved, firmware, own_board, tmp_path):
     elf, ihex, raw = (tmp_path / f"fw.{suffix}" for suffix in ("elf", "hex", "bin"))
     outs = ("-o", elf, "-o", ihex, "-o", raw)

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import click
 
+from dutypoint_edge.kernels import Kernel
+
 FILE = click.Path(path_type=Path)
+KERNEL = click.Choice(Kernel, case_sensitive=False)
 BOARD_HELP = "cortex-m4f, cortex-m0, rv32, another from docs/boards.md, or the folder of your own."
 
 model_argument = click.argument("model_path", metavar="M.dpt", type=FILE)
@@ -15,7 +18,7 @@ baud_option = click.option(
 )
 kernel_option = click.option(
     "--kernel",
-    type=click.Choice(["float", "mixed", "fixed"], case_sensitive=False),
+    type=KERNEL,
     help="The network's arithmetic. The default is the quickest that suits the core.",
 )
 junit_option = click.option("--junit", type=FILE, help="Write the result as JUnit XML.")

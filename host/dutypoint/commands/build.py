@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from dutypoint_edge.files import check_outputs
+from dutypoint_edge.kernels import Kernel
 
 from ._device_options import BOARD_HELP, FILE, kernel_option, model_argument
 from ._terminal import progress
@@ -23,7 +24,12 @@ from ._terminal import progress
     multiple=True,
     help="Write the image as .elf, .hex or .bin. May be repeated.",
 )
-@click.option("--pushable", is_flag=True, help="Let `push` replace the model. Larger and slower.")
+@click.option(
+    "--pushable/--no-pushable",
+    default=None,
+    help="Let `push` replace the model, which is larger and slower. "
+    "The default on real boards that have room for it.",
+)
 @click.option(
     "--sampler",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -36,25 +42,25 @@ def command(
     model_path: Path,
     board: str,
     outs: tuple[Path, ...],
-    pushable: bool,
+    pushable: bool | None,
     sampler: Path | None,
     no_injection: bool,
-    kernel: str | None,
+    kernel: Kernel | None,
     as_json: bool,
 ) -> None:
     """Build firmware, and report its flash, RAM, stack and costliest step."""
     check_outputs(outs, filter(None, [model_path, sampler]))
     with progress(f"Building for {board}"):
-        from dutypoint_edge.kernels import Kernel
         from dutypoint_edge.model_file import load_model
         from dutypoint_gen.firmware_sources import Options
         from dutypoint_gen.image_files import check_image_name, write_image
-        from dutypoint_hil.footprint import build
+        from dutypoint_hil.footprint import build, usual_build
 
         for out in outs:
             check_image_name(out)
-        options = Options(pushable, sampler, not no_injection, Kernel(kernel) if kernel else None)
-        built = build(load_model(model_path), board, options)
+        options = Options(bool(pushable), sampler, not no_injection, kernel)
+        make = usual_build if pushable is None else build
+        built = make(load_model(model_path), board, options)
         for out in outs:
             write_image(built.firmware.elf, out)
 
@@ -70,7 +76,10 @@ def command(
         f"  stack {used.stack:>9,} bytes more\n"
         f"  step  {used.instructions:>9,} instructions at worst"
     )
-    if pushable:
+    if firmware.options.pushable:
         room = ", ".join(f"{size} {name.lower()}" for name, size in firmware.room.items())
         click.echo(f"`push` has room for {room}.")
+    else:
+        how = "build with --pushable" if firmware.board.store else "flash the board again"
+        click.echo(f"`push` cannot replace this image's model; for that, {how}.")
     click.echo(f"Wrote {', '.join(map(str, outs))}." if outs else "Give -o to keep the image.")

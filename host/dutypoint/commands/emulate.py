@@ -1,5 +1,6 @@
 """`dutypoint emulate`: a stand-in for a board on a serial port."""
 
+import signal
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ def command(image: Path, board: str) -> None:
 
     elf = image.read_bytes()
     model = firmware_hash(elf, str(image))
+    # Ended by a script, it must stop the emulator too, which would otherwise run on.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), emulate(load_board(board), elf) as port:
         click.echo(f"Model {model} is running. Give other commands --port {port}")
         while True:

@@ -8,21 +8,20 @@ from dutypoint_edge.files import check_outputs
 from dutypoint_edge.kernels import Kernel
 from dutypoint_gen.c_names import DEFAULT_NAME
 
+from ._device_options import FILE, KERNEL, model_argument
 from ._terminal import progress
-
-_PATH = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("model_path", metavar="M.dpt", type=_PATH)
-@click.option("--c", "folder", type=_PATH, metavar="DIR", help="Write the monitor as a C library.")
-@click.option("--onnx", type=_PATH, metavar="FILE", help="Write prediction and band as ONNX.")
+@model_argument
+@click.option("--c", "folder", type=FILE, metavar="DIR", help="Write the monitor as a C library.")
+@click.option("--onnx", type=FILE, metavar="FILE", help="Write prediction and band as ONNX.")
 @click.option(
     "--name", default=DEFAULT_NAME, show_default=True, help="What the C library's names start with."
 )
 @click.option(
     "--kernel",
-    type=click.Choice([str(kernel) for kernel in Kernel], case_sensitive=False),
+    type=KERNEL,
     help="The C library's arithmetic. By default the board's, or else float.",
 )
 @click.option("--board", metavar="BOARD", help="Choose the C library's kernel for this board.")
@@ -32,7 +31,7 @@ def command(
     folder: Path | None,
     onnx: Path | None,
     name: str,
-    kernel: str | None,
+    kernel: Kernel | None,
     board: str | None,
     float32: bool,
 ) -> None:

@@ -7,6 +7,7 @@ import click
 
 from dutypoint_edge.errors import InputError, MismatchError, RigError
 from dutypoint_edge.files import check_outputs
+from dutypoint_edge.kernels import Kernel
 
 from ..logs.options import ReadOptions
 from . import _device_options as device
@@ -30,7 +31,7 @@ def command(
     board: str | None,
     port: str | None,
     baud: int,
-    kernel: str | None,
+    kernel: Kernel | None,
     out: Path | None,
     junit: Path | None,
     options: ReadOptions,
@@ -42,14 +43,13 @@ def command(
     began, summary = time.monotonic(), ""
     failure: MismatchError | RigError | None = None
     with progress(f"Reading {log}") as say:
-        from dutypoint_edge.kernels import Kernel
         from dutypoint_edge.model_file import load_model
         from dutypoint_hil.junit import Case, write_junit
 
         from ..hil_run import hil
         from ..logs import write_table
 
-        model, chosen = load_model(model_path), Kernel(kernel) if kernel else None
+        model = load_model(model_path)
         try:
             run = hil(
                 model,
@@ -57,7 +57,7 @@ def command(
                 board,
                 port=port,
                 baud=baud,
-                kernel=chosen,
+                kernel=kernel,
                 options=options,
                 progress=say,
             )

@@ -16,7 +16,7 @@ from ._terminal import progress
 @baud_option
 @click.option("--rollback", is_flag=True, help="Go back to the model before the latest push.")
 def command(model_path: Path | None, port: str, baud: int, rollback: bool) -> None:
-    """Replace the model on a board whose firmware comes from `build --pushable`."""
+    """Replace the model on a board that runs pushable firmware from `build`."""
     if (model_path is None) != rollback:
         raise InputError("Give either a model to push or --rollback.")
     with progress(f"Greeting the board on {port}") as say:

@@ -7,6 +7,7 @@ import click
 
 from dutypoint_edge.errors import DutypointError, MismatchError
 from dutypoint_edge.files import check_outputs
+from dutypoint_edge.kernels import Kernel
 
 from ..logs.options import ReadOptions
 from . import _device_options as device
@@ -29,13 +30,12 @@ def command(
     board: str | None,
     port: str | None,
     baud: int,
-    kernel: str | None,
+    kernel: Kernel | None,
     junit: Path | None,
     options: ReadOptions,
 ) -> None:
     """Run scenario files, or folders of them. With no --board or --port they run on the host."""
     with progress("Reading the scenarios") as say:
-        from dutypoint_edge.kernels import Kernel
         from dutypoint_edge.model_file import load_model
         from dutypoint_hil.junit import Case, write_junit
         from dutypoint_hil.rig import open_rig
@@ -46,10 +46,10 @@ def command(
         files = find_scenarios(paths)
         scenarios = [load_scenario(file) for file in files]
         check_outputs([junit], [model_path, *files, *(each.log for each in scenarios if each.log)])
-        model, chosen = load_model(model_path), Kernel(kernel) if kernel else None
+        model = load_model(model_path)
         cases, title, broken = [], "opening the rig", None
         try:
-            with open_rig(model, board, port, baud=baud, kernel=chosen, progress=say) as rig:
+            with open_rig(model, board, port, baud=baud, kernel=kernel, progress=say) as rig:
                 for scenario in scenarios:
                     title, began = scenario.title, time.monotonic()
                     say(title)
