@@ -1,7 +1,6 @@
 """QEMU's models of real Cortex-M boards.
 
-The manifest names the `machine`, and gives `main_memory`, a size, where the store lies in the
-machine's main RAM. QEMU then keeps that in a file. Any other store is saved when the power goes.
+The manifest names the `machine`. The store is saved when the power goes, and loaded at the start.
 """
 
 import json
@@ -67,15 +66,12 @@ def run_machine(board: Board, more_words: Sequence[str]) -> Iterator[Machine]:
 @contextmanager
 def start(board: Board, elf: Path, state: Path) -> Iterator[str]:
     store, kept = board.store, (state / "store.bin").resolve()
-    memory, path = board.emulator.get("main_memory"), str(kept).replace(",", ",,")
     words = ["-kernel", str(elf)]
-    if memory:
-        words += ["-object", f"memory-backend-file,id=main,size={memory},mem-path={path},share=on"]
-        words += ["-machine", "memory-backend=main"]
-    elif store and kept.exists():
+    if store and kept.exists():
+        path = str(kept).replace(",", ",,")
         words += ["-device", f"loader,file={path},addr={store.origin},force-raw=on"]
     with run_machine(board, words) as machine:
         yield f"socket://{machine.address('uart')}"
-        if store and not memory:
+        if store:
             machine.ask("stop")
             machine.ask("memsave", val=store.origin, size=2 * store.slot_bytes, filename=str(kept))
