@@ -117,6 +117,8 @@ def _read(folder: Path) -> tuple[dict[str, Any], tuple[Path, ...]]:
     if base not in board_names():
         raise InputError(f"{folder / MANIFEST}: based_on must be in {', '.join(board_names())}.")
     base_keys, base_folders = _read(BOARDS_FOLDER / base)
+    if "memory" in keys:  # the other's store may lie where this chip has no flash
+        base_keys.pop("store", None)
     return base_keys | keys, (folder, *base_folders)
 
 

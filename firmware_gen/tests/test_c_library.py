@@ -48,6 +48,15 @@ def test_every_shape_gives_the_hosts_verdicts(shaped_model, tmp_path, run_librar
     assert {Status.HEALTHY, Status.FAULT, Status.BAD_SIGNAL} <= set(statuses(verdicts, len(rows)))
 
 
+def test_the_form_for_compilers_without_gnu_extensions_gives_the_same_verdicts(
+    shaped_models, tmp_path, run_library, eventful_run
+):
+    library = export_c(shaped_models["a gate"], tmp_path / "c", kernel=Kernel.FIXED)
+    rows, missed = eventful_run(library.model)
+    expected = Monitor(library.model, Kernel.FIXED).replay(rows, missed)
+    assert run_library(library, rows, missed, flags=["-O1", "-U__BYTE_ORDER__"]) == (True, expected)
+
+
 @pytest.mark.parametrize("compiler", ["cc", "clang"])
 @pytest.mark.parametrize("kernel", Kernel)
 def test_every_kernel_gives_the_hosts_verdicts(

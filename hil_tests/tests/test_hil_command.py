@@ -129,6 +129,12 @@ def test_a_board_with_no_room_for_pushes_gets_the_image_of_one_model(cli, saved,
     assert "cannot replace" in cli("build", saved[0], "--board", small).output
 
 
+def test_a_smaller_chip_does_not_inherit_a_store_beyond_its_flash(tmp_path):
+    memory = "flash_origin = 0x08000000\nflash_bytes = 262144\nram_origin = 0\nram_bytes = 65536"
+    (tmp_path / "board.toml").write_text(f'based_on = "stm32f405"\n[memory]\n{memory}')
+    assert load_board(tmp_path).store is None
+
+
 def test_build_writes_one_image_in_three_forms(cli, saved, firmware, own_board, tmp_path):
     elf, ihex, raw = (tmp_path / f"fw.{suffix}" for suffix in ("elf", "hex", "bin"))
     outs = ("-o", elf, "-o", ihex, "-o", raw)
@@ -170,6 +176,7 @@ def test_a_model_that_does_not_fit_is_told_what_would(cli, own_board, tmp_path):
         ('"cortex-m4f"', '"z80"', "no core 'z80'"),
         ("2048", "3000", "whole number of pages"),
         ("0x0804_0000", "0x0804_0100", "start of a page"),
+        ("summary =", "# ", "summary is missing. Add it at the top"),
         ("[memory]", "[memory", "not valid TOML"),
         ("core =", 'sources = ["uart.c"]\ncore =', "uart.c"),
     ],

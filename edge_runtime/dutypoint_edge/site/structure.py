@@ -85,7 +85,8 @@ def _record(table: dict[str, Any], kind: Any, prefix: str, folder: Path) -> Any:
             raise KeyMistake(prefix + name, f"is not a key here. {choices(name, fields)}")
     for name, field in fields.items():
         if name not in table and field.default is field.default_factory is dataclasses.MISSING:
-            raise KeyMistake(prefix + name, f"is missing. Add it under [{prefix[:-1]}].")
+            place = f"under [{prefix[:-1]}]" if prefix else "at the top of the file"
+            raise KeyMistake(prefix + name, f"is missing. Add it {place}.")
     return kind(**{n: structure(v, fields[n].type, prefix + n, folder) for n, v in table.items()})
 
 

@@ -23,18 +23,20 @@ from dutypoint_gen.board import Board
 
 def emulator_of(board: Board) -> ModuleType:
     kinds = [module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_"]
-    if board.emulator.get("kind") not in kinds:
+    kind = str(board.emulator.get("kind")).lower()
+    if kind not in kinds:
         raise InputError(
-            f"The board {board.name} names no emulator ({', '.join(kinds)}). "
-            "Flash a real one, and give --port."
+            f"The board {board.name} names no emulator. Set its [emulator] `kind` to one of "
+            f"{', '.join(kinds)}, or flash a real board and give --port."
         )
-    return importlib.import_module(f"{__name__}.{board.emulator['kind']}")
+    return importlib.import_module(f"{__name__}.{kind}")
 
 
 @contextmanager
 def emulate(board: Board, elf: bytes, state: Path | None = None) -> Iterator[str]:
     """Run firmware on the board's emulator, and yield its port. `state` outlives a power cut."""
-    with tempfile.TemporaryDirectory(prefix="dutypoint-") as scratch:
+    # On Windows a killed emulator may hold its files a moment longer.
+    with tempfile.TemporaryDirectory(prefix="dutypoint-", ignore_cleanup_errors=True) as scratch:
         path = Path(scratch, "firmware.elf")
         path.write_bytes(elf)
         with emulator_of(board).start(board, path, state or Path(scratch)) as port:
