@@ -22,7 +22,7 @@ _FIRM, _LOOSE = 0.97, 0.25
 _GAINS = (-1.0, 2.0)
 
 # Rough instructions on a core with an FPU. They only decide which step weighs which candidate.
-_STEP_BUDGET = 2400
+_STEP_BUDGET = 1500
 _CHANNEL_COST, _TERM_COST = 110, 40
 
 
@@ -149,7 +149,7 @@ def _schedule(model: Model, candidates: list[Row]) -> int:
     opening = sum(map(_prediction_cost, model.networks)) + 2 * _CHANNEL_COST * len(model.outputs)
     ranking = 100 + 35 * len(candidates)
     total = opening + sum(candidate["work"] for candidate in candidates) + ranking
-    budget = max(_STEP_BUDGET, 2 * opening)
+    budget = max(_STEP_BUDGET, opening)
     steps: int = max(lib.DPT_BLOCK, -(-total // budget))
     # Long rounds are of a prime length, so that they do not fall in step with a periodic duty.
     while steps > lib.DPT_BLOCK and any(steps % each == 0 for each in range(2, steps)):
