@@ -16,7 +16,7 @@ from .doors import call_seconds, command_costs, fixed_costs
 from .machines import Machine
 
 SMALL, USUAL, MILLION = Machine(1000, 1, 1), Machine(10_000, 3, 2), Machine(1_000_000, 3, 2)
-MACHINES = (SMALL, USUAL, Machine(100_000, 1, 16), Machine(100_000, 16, 16))
+MACHINES = (SMALL, USUAL, Machine(100_000, 16, 16))
 
 
 def _side_by_side(columns: Sequence[Mapping[str, object]], form: str) -> Iterator[Sequence[str]]:
@@ -34,7 +34,7 @@ def _print_targets(short: bool, root: Path) -> None:
     )
     print_table(("What", "Target", "Measured"), rows)
     if not short:
-        print_table(("Command", "Screw pump"), _side_by_side([fixed_costs(pump, root)], "{}"))
+        print_table(("Command", "Takes no log"), _side_by_side([fixed_costs(pump, root)], "{}"))
 
 
 def _print_doors(machines: Sequence[Machine], root: Path) -> None:

@@ -137,7 +137,11 @@ def training_seconds(task: Task, seeds: int) -> dict[str, float]:
     goal = _SLACK * float(np.median(ends))
 
     def median(trainer: Trainer, limit: float) -> float:
-        times = [_seconds_to(goal, trainer, task, seed, limit) for seed in range(seeds)]
+        times = []
+        for seed in range(seeds):
+            times.append(_seconds_to(goal, trainer, task, seed, limit))
+            if times.count(np.inf) > seeds / 2:
+                return np.inf
         return float(np.median(times))
 
     peers: dict[str, float] = {}
