@@ -145,7 +145,7 @@ def _misled(inputs: Floats) -> Mask:
         lost = np.diff(read) - 1
         for at in np.flatnonzero((lost > SHORT_GAP) & (np.abs(np.diff(series[read])) > 0.1)):
             misled[read[at + 1] :][: min(6 * lost[at], 300)] = True
-    return misled & (misled.mean() < 0.2)
+    return np.asarray(misled & (misled.mean() < 0.2))
 
 
 def _folds(recording: Recording, usable: Mask) -> Rows:
