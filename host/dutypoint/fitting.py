@@ -22,6 +22,7 @@ from .screening import patchy_signals, unseen_stops, without_stuck
 from .settings import alarms_per_second, running_condition
 
 MOST_LOGS = 1000
+BOARD_PARAMETERS = 60
 LEAST_BETWEEN_ALARMS = 500  # samples; limits any lower lie in the noise, and alarms never clear
 
 
@@ -34,7 +35,7 @@ def fit(
     running: str | None = None,
     exclude: Sequence[str] = (),
     board: StrPath | None = None,
-    most_parameters: int = MOST_PARAMETERS,
+    most_parameters: int | None = None,
     seed: int = 0,
     pump: Mapping[str, str] | None = None,
     window: int | None = None,
@@ -51,7 +52,8 @@ def fit(
         running: When the machine runs, such as "speed > 100".
         exclude: Periods to leave out, each "START..END".
         board: Keep the model small enough for this board. Needs the `firmware` extra.
-        most_parameters: The largest network that one output may grow.
+        most_parameters: The largest network that one output may grow: by default 100, and 60
+            for a board, where the band costs their square.
         seed: The same logs and seed give the same model.
         pump: Which signal is the speed, head, flow, and power or torque, such as {"head": "dp"}.
         window: The samples over which the evidence for a cause is summed.
@@ -59,6 +61,8 @@ def fit(
     inputs, outputs = _names(inputs), _names(outputs)
     names = [*inputs, *outputs]
     _check_names(inputs, outputs)
+    if most_parameters is None:
+        most_parameters = MOST_PARAMETERS if board is None else BOARD_PARAMETERS
     if not 1 <= most_parameters <= lib.DPT_MAX_PARAMETERS:
         raise InputError(f"A network has 1 to {lib.DPT_MAX_PARAMETERS} parameters.")
     roles, window = checked_roles(pump or {}, inputs, outputs), checked_window(window)

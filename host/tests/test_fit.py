@@ -114,6 +114,17 @@ def test_one_fault_is_one_alarm_though_it_shrinks_with_the_duty():
     assert 1 <= len(dutypoint.events(check(fit(days[:86400], **signals), days[86400:]))) <= 3
 
 
+def test_a_level_that_differs_from_log_to_log_is_not_explained_by_the_duty():
+    rng = np.random.default_rng(0)
+    logs = [
+        {"u": rng.normal(duty, 0.01, 500), "y": rng.normal(level, 0.01, 500)}
+        for duty, level in enumerate([1, 5, 2, 1, 6, 2])
+    ]
+    found = fit(logs, inputs=["u"], outputs=["y"])
+    later = {"u": rng.normal(4, 0.01, 500), "y": rng.normal(1, 0.01, 500)}
+    assert share(check(found, later), "fault") == 0
+
+
 def test_a_model_with_no_inputs_holds_a_level():
     rng = np.random.default_rng(0)
     found = fit({"current": rng.normal(12, 0.1, 2000)}, outputs=["current"])

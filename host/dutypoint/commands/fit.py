@@ -64,7 +64,6 @@ def command(
 
         from ..faults.roles import parse_roles
         from ..fitting import fit
-        from ..learning.learn import MOST_PARAMETERS
         from ..summary import summarise
         from ._summary_text import print_accuracy
 
@@ -76,7 +75,7 @@ def command(
             running=running,
             exclude=exclude,
             board=board,
-            most_parameters=MOST_PARAMETERS if most_parameters is None else most_parameters,
+            most_parameters=most_parameters,
             seed=seed,
             pump=parse_roles(pump),
             window=window,

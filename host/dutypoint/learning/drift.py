@@ -23,7 +23,7 @@ _SPECIFIED = 0.006  # of the largest reading
 _LEAST_LOOSE = 0.3
 _MONTH = 30 * 86400
 _SHORT_LOG = 1000  # samples
-_QUIETEST = 3  # steady noise has a third of its power in one window of twenty
+_QUIETEST = 2.2  # steady noise falls to about half its power in one window of twenty
 _NOISE_WINDOW = 32
 _FEW_LOOKS = 25
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .arrays import Floats, Rows
 from .cascade import grow, leap
 from .dynamics import Feature
-from .levenberg import Examples
+from .holdout import held_out_error
+from .levenberg import FOLDS, Examples
 from .network import Net
 from .pairing import paired
 from .structure import Bank, Structure, constant, trained
@@ -19,6 +21,7 @@ from .thresholds import independent_looks
 GROWTH_ROWS = 2500
 _ROWS_PER_PARAMETER = 6
 _PLAIN_GAIN = 0.02
+_ENOUGH_LOGS = 4
 
 
 class Draft(NamedTuple):
@@ -65,6 +68,9 @@ class Search:
         straight = bank.picked(linear.picks)
         looks = independent_looks(straight.errors(linear.net.predict(straight.x)))
         bank = replace(bank, looks=looks)
+        logs = survey.recording.part[offer.rows][~np.isnan(y)]
+        if not survey.recording.settled.any() and _only_tells_logs_apart(linear, bank, logs):
+            return cls(bank, constant(bank), 1, rng)
         return cls(bank, trained(linear.net, linear.picks, bank), most, rng)
 
     def best(self, start: Draft | None) -> tuple[Draft, float]:
@@ -83,3 +89,19 @@ class Search:
             if best.error < 0.97 * grown.error:
                 grown = min(grown, grow(best, bank, most, rng), key=lambda s: s.merit)
         return Draft(grown.net, tuple(bank.features[pick] for pick in grown.picks)), grown.error
+
+
+def _only_tells_logs_apart(linear: Structure, bank: Bank, logs: NDArray[np.uint16]) -> bool:
+    """Whether the output has a level of its own in each log, which the inputs do not explain.
+
+    A network would learn to recognise each log by its duty, and alarm on the next one. Blocks of
+    time cannot show that, since each has a part of every log; leaving out whole logs does.
+    """
+    _, which, counts = np.unique(logs, return_inverse=True, return_counts=True)
+    if len(counts) < _ENOUGH_LOGS:
+        return False
+    y = bank.examples.y
+    within = np.std(y - (np.bincount(which, y) / counts)[which])
+    by_log = replace(bank, examples=replace(bank.examples, fold=which % FOLDS))
+    unseen = held_out_error(linear.net, by_log.picked(linear.picks))
+    return bool(within < 0.3 * y.std() and unseen > 0.9 * constant(by_log).error)
