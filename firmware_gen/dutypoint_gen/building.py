@@ -24,9 +24,10 @@ from .readying import ready_model
 from .toolchain import FIRMWARE_FOLDER, compile_elf
 
 UNLIMITED_GROWTH = 1000.0
-# On Cortex-M4, clang unrolls the loops around the kernel for a kilobyte of flash and little gain.
+# On Cortex-M4, clang unrolls the loops around the kernel for a kilobyte of flash and little gain,
+# and -Os saves half a kilobyte more at much the same speed.
 _LESS_UNROLLING = ("-unroll-threshold=60", "-unroll-runtime=false", "-unroll-allow-partial=false")
-_TUNING = {"cortex-m4f": [word for flag in _LESS_UNROLLING for word in ("-mllvm", flag)]}
+_TUNING = {"cortex-m4f": ["-Os", *(word for flag in _LESS_UNROLLING for word in ("-mllvm", flag))]}
 _KEEP_NAMES = "-Wl,-u,dpt_build,-u,dpt_board"
 
 
