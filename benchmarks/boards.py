@@ -7,11 +7,8 @@ import click
 from dutypoint import fit, simulate
 from dutypoint_edge.kernels import Kernel
 from dutypoint_edge.model import Model
-from dutypoint_gen.building import Firmware
 from dutypoint_gen.firmware_sources import Options
-from dutypoint_hil.emulators.simavr import TimedCost
-from dutypoint_hil.footprint import build, step_costs
-from dutypoint_hil.stress import stress_readings
+from dutypoint_hil.footprint import build
 
 from .markdown import print_table
 from .shapes import random_model
@@ -26,21 +23,13 @@ BUILDS = (
 )
 
 
-def slowest_step(firmware: Firmware) -> str:
-    """Only simavr counts cycles."""
-    if firmware.board.core != "avr":
-        return ""
-    costs = step_costs(firmware, stress_readings(firmware.model, firmware.kernel))
-    cycles = max(cost.cycles for cost in costs if isinstance(cost, TimedCost))
-    return f"{1000 * cycles / firmware.board.emulator['hertz']:.1f} ms"
-
-
 def rows(name: str, model: Model, short: bool) -> Iterator[tuple[str, ...]]:
     for board, kernel in BUILDS[:1] if short else BUILDS:
         built = build(model, board, Options(kernel=kernel))
         used, firmware = built.footprint, built.firmware
         figures = (f"{n:,}" for n in (used.flash, used.ram, used.stack, used.instructions))
-        yield name, board, firmware.kernel, *figures, slowest_step(firmware)
+        time = f"{1000 * used.seconds:.1f} ms" if used.seconds else ""
+        yield name, board, firmware.kernel, *figures, time
 
 
 @click.command(help=__doc__)

@@ -14,7 +14,8 @@ from dutypoint_gen.firmware_sources import BLOCK_BYTES, PLAIN, Options
 
 from .avr_tables import MOST_TABLE_BYTES, build_or_estimate
 from .counting import Call, Cost, count_calls
-from .emulators import emulator_of
+from .emulators import emulator_of, setting
+from .emulators.simavr import TimedCost
 from .stress import stress_readings
 
 LOOP_STACK_BYTES = 256
@@ -27,12 +28,16 @@ _GROWTHS = (UNLIMITED_GROWTH, 6.0, 2.5, 1.25)
 
 @dataclass(frozen=True)
 class Footprint:
-    """In bytes, but for the instructions of the costliest step. `ram` leaves out the stack."""
+    """In bytes, but for the instructions of the costliest step. `ram` leaves out the stack.
+
+    `seconds` is the time of that step, where the emulator counts cycles.
+    """
 
     flash: int
     ram: int
     stack: int
     instructions: int
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,7 @@ def build(model: Model, board: BoardSource, options: Options = PLAIN) -> Build:
     """Build and measure an image, or refuse a model that does not fit the board."""
     built = _best_build(model, board, options)
     if not built.shortfalls:
+        _check_pace(built)
         return built
     memory, needed, room = built.shortfalls[0]
     name, budget = built.firmware.board.name, _budget(built)
@@ -78,6 +84,8 @@ def build(model: Model, board: BoardSource, options: Options = PLAIN) -> Build:
         )
     elif options.pushable:
         remedy = "Leave out --pushable, or take a larger board."
+    elif model.bank.faults:
+        remedy = "Drop its taught and pump faults with `dutypoint faults`, or take a larger board."
     else:
         remedy = "Fit a model of fewer signals, or take a larger board."
     raise InputError(
@@ -116,7 +124,10 @@ def measure(firmware: Firmware) -> Footprint:
     loop = _AVR_LOOP_STACK_BYTES if board.core == "avr" else LOOP_STACK_BYTES
     stack = max(cost.stack_bytes for cost in costs) + loop
     worst = max(cost.instructions for cost in costs[1:])
-    return Footprint(program.flash_bytes, program.ram_bytes, stack, ceil(worst * _UNSEEN_PATHS))
+    cycles = [cost.cycles for cost in costs[1:] if isinstance(cost, TimedCost)]
+    seconds = max(cycles) / float(setting(board, "hertz")) if cycles else None
+    instructions = ceil(worst * _UNSEEN_PATHS)
+    return Footprint(program.flash_bytes, program.ram_bytes, stack, instructions, seconds)
 
 
 def step_costs(firmware: Firmware, rows: Sequence[Sequence[float]]) -> list[Cost]:
@@ -143,6 +154,17 @@ def _best_build(model: Model, board: BoardSource, options: Options) -> Build:
         if not (options.pushable and built.shortfalls):
             break
     return built
+
+
+def _check_pace(built: Build) -> None:
+    """A standalone board that falls behind would miss samples just when it weighs a fault."""
+    firmware, seconds = built.firmware, built.footprint.seconds
+    period = firmware.model.period
+    if firmware.options.sampler and seconds and period and seconds > period:
+        raise InputError(
+            f"A step takes up to {1000 * seconds:.3g} ms on {firmware.board.name}, and the model "
+            f"wants one every {1000 * period:g} ms. Fit on a slower log, or take a quicker board."
+        )
 
 
 def _largest(model: Model) -> int:

@@ -245,6 +245,12 @@ def test_every_kernel_reads_its_tables_from_an_avrs_flash(kernel):
 
 
 @system
+def test_a_standalone_uno_that_could_not_keep_the_period_is_refused(model, tmp_path):
+    with pytest.raises(InputError, match="wants one every 5 ms"):
+        build(replace(model, period=0.005), "uno", Options(sampler=sampler(tmp_path)))
+
+
+@system
 def test_the_figures_for_an_uno_are_those_that_it_shows_when_it_runs(model, readings, tmp_path):
     quick = replace(model, period=0.05)
     built = build(quick, "uno", Options(sampler=sampler(tmp_path, STACK_PEAK, PAINT)))

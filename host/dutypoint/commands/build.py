@@ -75,6 +75,7 @@ def command(
         f"  RAM   {used.ram:>9,} of {firmware.board.memory.ram_bytes:,} bytes\n"
         f"  stack {used.stack:>9,} bytes more\n"
         f"  step  {used.instructions:>9,} instructions at worst"
+        + (f", {1000 * used.seconds:.3g} ms" if used.seconds else "")
     )
     if firmware.options.pushable:
         room = ", ".join(f"{size} {name.lower()}" for name, size in firmware.room.items())
