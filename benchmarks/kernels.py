@@ -7,7 +7,6 @@ Every program is checked against float64 before its cost counts. Needs the extra
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
 
 import click
 import numpy as np
