@@ -1,6 +1,7 @@
 """Fixtures for the tests of every folder."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -8,21 +9,29 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from dutypoint.cli import main
+from dutypoint_edge.service.cli import main as edge_main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
 
+def _run(command, *words, status=0):
+    """Run a command line in this process and require an exit status."""
+    result = CliRunner().invoke(command, [str(word) for word in words], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
 @pytest.fixture(scope="session")
 def cli():
-    """Run `dutypoint` in this process and require an exit status."""
+    """Runs `dutypoint`."""
+    return partial(_run, main)
 
-    def run(*words, status=0):
-        result = CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
 
-    return run
+@pytest.fixture(scope="session")
+def edge():
+    """Runs `dutypoint-edge`."""
+    return partial(_run, edge_main)
 
 
 @pytest.fixture(scope="session")

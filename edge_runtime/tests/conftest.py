@@ -16,13 +16,11 @@ from dataclasses import replace
 
 import paho.mqtt.client as paho
 import pytest
-from click.testing import CliRunner
 
 from benchmarks.shapes import random_model
 from dutypoint_edge.modbus import serving
 from dutypoint_edge.model_file import save_model
 from dutypoint_edge.monitor import Monitor
-from dutypoint_edge.service.cli import main
 from dutypoint_edge.site.schema import ModbusTcp
 from dutypoint_edge.store.events import EventFile
 
@@ -79,18 +77,6 @@ def program():
 def cleanup():
     with ExitStack() as stack:
         yield stack
-
-
-@pytest.fixture(scope="session")
-def edge():
-    """Run `dutypoint-edge` in this process and require an exit status."""
-
-    def run(*words, status=0):
-        result = CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
 
 
 @pytest.fixture(scope="session")
