@@ -277,7 +277,11 @@ def test_causes_that_take_turns_are_told_rarely_but_hide_no_new_one():
         return sum(annunciator.step(verdict) is not None for _ in range(samples))
 
     assert sum(told(fault, 3000) for fault in "ba" * 10) == 4
+    assert annunciator.acknowledge("id")
+    told("a|c", 30)
+    assert annunciator.alarm.acknowledged
     assert told("dry_run", 30) == 1
+    assert not annunciator.alarm.acknowledged
 
 
 def test_a_damaged_event_file_is_set_aside(boot, tmp_path):

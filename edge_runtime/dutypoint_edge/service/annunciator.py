@@ -108,8 +108,10 @@ class Annunciator:
             return None
         if repeats:
             self._repeat_holds = min(4 * holds, max(self._pump.periods(86_400), holds))
+        # Whoever acknowledged wear has not acknowledged the dry run that followed it.
+        another = self._told != {UNKNOWN} and self._told.isdisjoint(causes)
         self._told |= causes
-        self.alarm = replace(alarm, fault=fault)
+        self.alarm = replace(alarm, fault=fault, acknowledged=alarm.acknowledged and not another)
         return Kind.CAUSE
 
 
