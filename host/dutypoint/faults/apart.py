@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dutypoint_edge._native import lib
+from dutypoint_edge.advice import causes_in
 from dutypoint_edge.bank import FaultModel
 from dutypoint_edge.model import Model
 from dutypoint_edge.verdict import UNKNOWN
@@ -76,7 +77,7 @@ def separability(model: Model, causes: Collection[str] | None = None) -> Separab
         said = pd.concat([answers(model, trial)["fault"] for trial in trials])
         alarmed[cause] = said.notna().mean()
         for answer, share in said.dropna().value_counts(normalize=True).items():
-            confusion.loc[cause, str(answer).split("|")] += share
+            confusion.loc[cause, causes_in(model, str(answer))] += share
     return Separability(alarmed, confusion)
 
 
