@@ -36,6 +36,11 @@ def image_hash(image: bytes) -> str:
     return bytes(ffi.buffer(ffi.from_buffer("dpt_header_t *", image).hash)).hex()
 
 
+def model_hash(model: Model, kernel: Kernel = Kernel.FLOAT) -> str:
+    """The `image_hash` of the model's image for this kernel."""
+    return image_hash(pack_image(model, kernel))
+
+
 def open_image(image: bytes) -> OpenImage:
     """Open an image as a board would. Raises ValueError where the C refuses it."""
     memory = ffi.new("uint32_t[]", len(image) // 4 + 1)

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from dutypoint_edge.image import image_hash, pack_image
+from dutypoint_edge.image import model_hash
 from dutypoint_edge.kernels import Kernel
 from dutypoint_edge.model import Model
 from dutypoint_edge.verdict import STATUSES, UNKNOWN
@@ -57,7 +57,7 @@ def library_files(
         "NAME": name.upper(),
         "version": INTERFACE_VERSION,
         "kernel": kernel,
-        "hash": image_hash(pack_image(model, kernel)),
+        "hash": model_hash(model, kernel),
         "runtime_id": runtime_id,
         "export_id": export_id,
         "code_files": [file for file in runtime if file.endswith(".c.h")],

@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
-from dutypoint_edge.image import image_hash, pack_image
+from dutypoint_edge.image import model_hash
 from dutypoint_edge.model import UNBOUNDED, Model, Network, Signal
 
 # The newest that onnx writes is often newer than onnxruntime reads.
@@ -89,7 +89,7 @@ def onnx_model(model: Model, samples: int | None = None, float32: bool = False) 
         "outputs": model.outputs,
         "units": {signal.name: signal.unit for signal in model.signals},
         "period_s": model.period,
-        "hash": image_hash(pack_image(model)),
+        "hash": model_hash(model),
     }
     helper.set_model_props(result, {key: json.dumps(value) for key, value in about.items()})
     return result

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dutypoint_edge.errors import InputError
 from dutypoint_edge.files import StrPath
-from dutypoint_edge.image import image_hash, pack_image
+from dutypoint_edge.image import model_hash
 from dutypoint_edge.kernels import Kernel
 from dutypoint_edge.model import Model
 from dutypoint_gen.board import BoardSource, load_board
@@ -57,7 +57,7 @@ def export_c(
         header=Path(folder, "src", f"{name}_monitor.h"),
         model=ready.model,
         kernel=ready.kernel,
-        hash=image_hash(pack_image(ready.model, ready.kernel)),
+        hash=model_hash(ready.model, ready.kernel),
         widening=ready.widening,
         kept=tuple(kept),
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dutypoint_edge.image import image_hash, pack_image
+from dutypoint_edge.image import model_hash
 from dutypoint_edge.model import Model
 
 from .learning.dynamics import model_features
@@ -19,7 +19,7 @@ def summarise(model: Model) -> dict[str, Any]:
     """The facts that `dutypoint show --json` prints. docs/commands.md lists the keys."""
     seconds = model.facts["samples"] * (model.period or 1.0)
     summary = {
-        "hash": image_hash(pack_image(model)),
+        "hash": model_hash(model),
         "period": model.period,
         "running": model.gate.text if model.gate else None,
         "samples": model.facts["samples"],
@@ -53,7 +53,8 @@ def _output(model: Model, index: int) -> dict[str, Any]:
     network, limits = model.networks[index], model.limits[index]
     facts = model.facts["outputs"][signal.name]
     gamma = network.gamma * signal.scale
-    features = [model_features(model)[feature] for feature in network.features]
+    known = model_features(model)
+    features = [known[feature] for feature in network.features]
     lags: dict[str, list[float]] = {}
     for feature in sorted(features, key=lambda each: (each.input, each.lag)):
         lag = feature.lag * (model.period or 1.0)

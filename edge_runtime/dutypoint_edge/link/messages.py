@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 
-from ..image import image_hash, pack_image
+from ..image import model_hash
 from ..kernels import Kernel
 from ..model import Model
 
@@ -91,7 +91,7 @@ def parse_identity(body: bytes) -> Identity | None:
 
 def source_hash(model: Model) -> str:
     """Names a model as it was saved, whichever kernel a board runs it on."""
-    return image_hash(pack_image(model))
+    return model_hash(model)
 
 
 def signals_checksum(model: Model) -> int:

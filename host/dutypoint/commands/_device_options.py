@@ -1,12 +1,11 @@
 """The arguments and flags that the commands for boards share."""
 
-from pathlib import Path
-
 import click
 
 from dutypoint_edge.kernels import Kernel
 
-FILE = click.Path(path_type=Path)
+from ._files import FILE
+
 KERNEL = click.Choice(Kernel, case_sensitive=False)
 BOARD_HELP = "cortex-m4f, cortex-m0, rv32, another from docs/boards.md, or the folder of your own."
 

@@ -7,17 +7,16 @@ import click
 from dutypoint_edge.files import check_outputs
 
 from ..logs.options import ReadOptions
+from ._files import FILE
 from ._log_options import log_options
 from ._report_option import report_option
 from ._terminal import progress
 
-_FILE = click.Path(path_type=Path)
-
 
 @click.command()
-@click.argument("model_path", metavar="M.dpt", type=_FILE)
-@click.argument("log", type=_FILE)
-@click.option("-o", "--out", type=_FILE, help="Write each row's verdict to this CSV file.")
+@click.argument("model_path", metavar="M.dpt", type=FILE)
+@click.argument("log", type=FILE)
+@click.option("-o", "--out", type=FILE, help="Write each row's verdict to this CSV file.")
 @report_option
 @log_options
 def command(

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from ._device_options import BOARD_HELP, FILE
+from ._device_options import BOARD_HELP
+from ._files import FILE
 
 
 @click.command()

@@ -8,7 +8,8 @@ from dutypoint_edge.files import check_outputs
 from dutypoint_edge.kernels import Kernel
 from dutypoint_gen.c_names import DEFAULT_NAME
 
-from ._device_options import FILE, KERNEL, model_argument
+from ._device_options import KERNEL, model_argument
+from ._files import FILE
 from ._terminal import progress
 
 

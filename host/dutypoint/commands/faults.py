@@ -8,18 +8,17 @@ from dutypoint_edge.errors import InputError
 from dutypoint_edge.files import check_outputs
 
 from ._fault_options import pump_option, window_option
+from ._files import FILE
 from ._terminal import progress
-
-_FILE = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("model_path", metavar="M.dpt", type=_FILE)
+@click.argument("model_path", metavar="M.dpt", type=FILE)
 @click.option("--remove", metavar="NAME", multiple=True, help="A taught fault to forget.")
 @pump_option
 @click.option("--no-pump", is_flag=True, help="Take the pump's roles and faults away.")
 @window_option
-@click.option("-o", "--out", type=_FILE, help="The model file to write, with the changes.")
+@click.option("-o", "--out", type=FILE, help="The model file to write, with the changes.")
 def command(
     model_path: Path,
     remove: tuple[str, ...],

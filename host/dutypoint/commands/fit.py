@@ -9,16 +9,15 @@ from dutypoint_edge.files import check_outputs
 from ..logs.options import ReadOptions
 from ._device_options import BOARD_HELP
 from ._fault_options import pump_option, window_option
+from ._files import FILE
 from ._log_options import log_options
 from ._names import names
 from ._report_option import report_option
 from ._terminal import progress
 
-_FILE = click.Path(path_type=Path)
-
 
 @click.command()
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=_FILE)
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=FILE)
 @click.option(
     "--inputs", metavar="A,B", multiple=True, callback=names, help="Signals that set the duty."
 )
@@ -30,7 +29,7 @@ _FILE = click.Path(path_type=Path)
     callback=names,
     help="Signals to watch.",
 )
-@click.option("-o", "--out", required=True, type=_FILE, help="The model file to write.")
+@click.option("-o", "--out", required=True, type=FILE, help="The model file to write.")
 @click.option("--false-alarms", default="1/month", show_default=True, help="The budget.")
 @click.option("--running", metavar="TEST", help='When the machine runs: "speed > 100".')
 @click.option("--exclude", metavar="START..END", multiple=True, help="A period to leave out.")

@@ -8,7 +8,8 @@ import click
 from dutypoint_edge.errors import InputError
 from dutypoint_gen.flash_tools import HEX_FILE, RESETS, TOOLS, Hookup
 
-from ._device_options import FILE, port_option
+from ._device_options import port_option
+from ._files import FILE
 from ._terminal import progress
 
 

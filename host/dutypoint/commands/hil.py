@@ -11,18 +11,19 @@ from dutypoint_edge.kernels import Kernel
 
 from ..logs.options import ReadOptions
 from . import _device_options as device
+from ._files import FILE
 from ._log_options import log_options
 from ._terminal import progress
 
 
 @click.command()
 @device.model_argument
-@click.argument("log", type=device.FILE)
+@click.argument("log", type=FILE)
 @device.emulated_option
 @device.port_option
 @device.baud_option
 @device.kernel_option
-@click.option("-o", "--out", type=device.FILE, help="Write the board's verdicts to this CSV file.")
+@click.option("-o", "--out", type=FILE, help="Write the board's verdicts to this CSV file.")
 @device.junit_option
 @log_options
 def command(

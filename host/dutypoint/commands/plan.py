@@ -6,13 +6,12 @@ import click
 
 from dutypoint_edge.files import check_outputs
 
+from ._files import FILE
 from ._terminal import progress
-
-_FILE = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("model_path", metavar="M.dpt", type=_FILE)
+@click.argument("model_path", metavar="M.dpt", type=FILE)
 @click.option("--points", type=int, default=50, show_default=True, help="Rows on the sheet.")
 @click.option(
     "--limit",
@@ -21,7 +20,7 @@ _FILE = click.Path(path_type=Path)
     multiple=True,
     help='Such as "speed=600..3000" or "dp <= 0.02*speed". May be repeated.',
 )
-@click.option("-o", "--out", required=True, type=_FILE, help="The run sheet to write, as CSV.")
+@click.option("-o", "--out", required=True, type=FILE, help="The run sheet to write, as CSV.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="For the random search.")
 def command(model_path: Path, points: int, limits: tuple[str, ...], out: Path, seed: int) -> None:
     """Write a run sheet for a test that tightens the model."""

@@ -6,7 +6,8 @@ import click
 
 from dutypoint_edge.errors import InputError
 
-from ._device_options import FILE, baud_option
+from ._device_options import baud_option
+from ._files import FILE
 from ._terminal import progress
 
 

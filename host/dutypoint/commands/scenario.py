@@ -11,13 +11,14 @@ from dutypoint_edge.kernels import Kernel
 
 from ..logs.options import ReadOptions
 from . import _device_options as device
+from ._files import FILE
 from ._log_options import log_options
 from ._terminal import progress
 
 
 @click.command()
 @device.model_argument
-@click.argument("paths", metavar="SCENARIO...", nargs=-1, required=True, type=device.FILE)
+@click.argument("paths", metavar="SCENARIO...", nargs=-1, required=True, type=FILE)
 @device.emulated_option
 @device.port_option
 @device.baud_option

@@ -7,17 +7,16 @@ import click
 from dutypoint_edge.files import check_outputs
 
 from ..logs.options import ReadOptions
+from ._files import FILE
 from ._log_options import log_options
 from ._terminal import progress
 
-_FILE = click.Path(path_type=Path)
-
 
 @click.command()
-@click.argument("model_path", metavar="M.dpt", type=_FILE)
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=_FILE)
+@click.argument("model_path", metavar="M.dpt", type=FILE)
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=FILE)
 @click.option("--fault", metavar="NAME", required=True, help="The name that verdicts will give.")
-@click.option("-o", "--out", required=True, type=_FILE, help="The model file to write.")
+@click.option("-o", "--out", required=True, type=FILE, help="The model file to write.")
 @click.option(
     "--size",
     "sizes",

@@ -47,9 +47,10 @@ class Brief:
     @classmethod
     def of(cls, model: Model) -> "Brief":
         """The brief from which a model was learned."""
-        units = tuple(signal.unit for signal in model.signals)
         counts = len(model.inputs), len(model.outputs)
-        return cls(model.names, units, *counts, model.period, model.gate, **model.facts["brief"])
+        return cls(
+            model.names, model.units, *counts, model.period, model.gate, **model.facts["brief"]
+        )
 
 
 def quietly(_: str) -> None:
